@@ -1,0 +1,185 @@
+//! Chains and distributions over their states.
+//!
+//! Row i holds the moves out of state i. The off-diagonal entries define the chain; the diagonal
+//! is what remains, so no code forms 1 − P(i,i).
+
+mod distribution;
+mod matrix;
+mod rows;
+mod validate;
+
+use std::{fmt, sync::Arc};
+
+pub use distribution::Start;
+pub(crate) use distribution::normalise;
+pub use matrix::{Csr, MAX_STATES, Matrix};
+pub(crate) use matrix::{check_shape, require_room};
+pub(crate) use rows::{Row, Rows};
+
+use crate::error::{Error, Result, refuse};
+
+/// What the numbers of a [`Matrix`] mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Entries {
+    /// Each row sums to 1. A row that misses by at most 1e-4 is scaled.
+    #[default]
+    Probabilities,
+    /// Each row is scaled to sum to 1.
+    Weights,
+    /// Continuous-time rates, with or without a generator's negative diagonal.
+    Rates,
+}
+
+/// The clock that a chain runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Time {
+    /// One move a step; the entries are probabilities.
+    Discrete,
+    /// The entries are rates, and no diagonal is stored.
+    Continuous,
+}
+
+/// Maps between state numbers and what users call the states.
+pub(crate) trait StateNames: Send + Sync {
+    fn name(&self, state: usize) -> String;
+    fn state(&self, name: &str) -> Option<usize>;
+}
+
+/// A validated, immutable Markov chain in compressed sparse rows.
+///
+/// ```
+/// let chain = ergodic::Chain::from_rows([[0.9, 0.1], [0.2, 0.8]])?;
+/// assert_eq!((chain.states(), chain.transitions()), (2, 4));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Chain {
+    matrix: Matrix,
+    time: Time,
+    scaled_rows: usize,
+    start: Option<usize>,
+    names: Option<Arc<dyn StateNames>>,
+}
+
+impl Chain {
+    /// Checks that `matrix` is a chain when read as `entries`.
+    pub fn new(mut matrix: Matrix, entries: Entries) -> Result<Self> {
+        let time = if entries == Entries::Rates { Time::Continuous } else { Time::Discrete };
+        let mut scaled_rows = 0;
+        match entries {
+            Entries::Probabilities => scaled_rows = validate::probabilities(&mut matrix)?,
+            Entries::Weights => validate::weights(&mut matrix)?,
+            Entries::Rates => validate::rates(&mut matrix)?,
+        }
+        Ok(Self { matrix, time, scaled_rows, start: None, names: None })
+    }
+
+    /// A chain from a sprs matrix of probabilities.
+    pub fn from_matrix(matrix: impl TryInto<Matrix, Error: Into<Error>>) -> Result<Self> {
+        Self::new(matrix.try_into().map_err(Into::into)?, Entries::Probabilities)
+    }
+
+    /// The walk that leaves each state in proportion to the weights in its row.
+    pub fn from_weights(matrix: impl TryInto<Matrix, Error: Into<Error>>) -> Result<Self> {
+        Self::new(matrix.try_into().map_err(Into::into)?, Entries::Weights)
+    }
+
+    /// A continuous-time chain from its rates or its generator.
+    pub fn from_rates(matrix: impl TryInto<Matrix, Error: Into<Error>>) -> Result<Self> {
+        Self::new(matrix.try_into().map_err(Into::into)?, Entries::Rates)
+    }
+
+    /// A chain from (from, to, probability) in any order. Repeats add.
+    pub fn from_triplets(
+        states: usize,
+        triplets: impl IntoIterator<Item = (usize, usize, f64)>,
+    ) -> Result<Self> {
+        Self::from_matrix(Matrix::from_triplets(states, triplets)?)
+    }
+
+    /// A chain from dense rows of probabilities.
+    pub fn from_rows(rows: impl IntoIterator<Item: AsRef<[f64]>>) -> Result<Self> {
+        Self::from_matrix(Matrix::from_rows(rows)?)
+    }
+
+    /// Names the state that questions start from unless they are given another.
+    pub fn starting_at(mut self, state: usize) -> Result<Self> {
+        self.check_state(state)?;
+        self.start = Some(state);
+        Ok(self)
+    }
+
+    pub(crate) fn named(mut self, names: impl StateNames + 'static) -> Self {
+        self.names = Some(Arc::new(names));
+        self
+    }
+
+    /// Takes the start and the state names of a chain on the same states.
+    pub(crate) fn labelled_like(mut self, other: &Self) -> Self {
+        self.start = other.start;
+        self.names = other.names.clone();
+        self
+    }
+
+    /// The number of states.
+    pub fn states(&self) -> usize {
+        self.matrix.states()
+    }
+
+    /// The number of stored entries, self-loops included.
+    pub fn transitions(&self) -> usize {
+        self.matrix.csr().nnz()
+    }
+
+    /// Whether the entries are probabilities or rates.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// The start that the model or file names.
+    pub fn start(&self) -> Option<usize> {
+        self.start
+    }
+
+    /// How many rows of probabilities missed 1 by more than 1e-12 and were scaled.
+    pub fn scaled_rows(&self) -> usize {
+        self.scaled_rows
+    }
+
+    /// The stored entries.
+    pub fn matrix(&self) -> &Csr {
+        self.matrix.csr()
+    }
+
+    /// What the model or file calls `state`, if it has names.
+    pub fn state_name(&self, state: usize) -> Option<String> {
+        let names = self.names.as_ref().filter(|_| state < self.states())?;
+        Some(names.name(state))
+    }
+
+    /// The state that the model or file calls `name`.
+    pub fn state_named(&self, name: &str) -> Option<usize> {
+        self.names.as_ref()?.state(name)
+    }
+
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        self.matrix.rows()
+    }
+
+    pub(crate) fn check_state(&self, state: usize) -> Result<()> {
+        if state >= self.states() {
+            refuse!("there is no state {state}: the states are 0 to {}", self.states() - 1);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chain")
+            .field("states", &self.states())
+            .field("transitions", &self.transitions())
+            .field("time", &self.time)
+            .finish_non_exhaustive()
+    }
+}

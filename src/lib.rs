@@ -1,0 +1,14 @@
+//! Markov chains with huge state spaces: where they settle, found fast and never silently wrong.
+
+#![warn(missing_docs)]
+
+mod chain;
+mod error;
+mod memory;
+mod precise;
+mod report;
+
+pub use chain::{Chain, Csr, Entries, MAX_STATES, Matrix, Start, Time};
+pub use error::{Error, Result, Unsettled};
+pub use report::{Cancel, Method, Progress, Report};
+pub use sprs;
