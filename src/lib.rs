@@ -2,13 +2,20 @@
 
 #![warn(missing_docs)]
 
+mod backend;
 mod chain;
 mod error;
 mod memory;
 mod precise;
 mod report;
+mod solve;
+mod stationary;
+mod structure;
 
+pub use backend::{Device, Precision, Stepper};
 pub use chain::{Chain, Csr, Entries, MAX_STATES, Matrix, Start, Time};
 pub use error::{Error, Result, Unsettled};
 pub use report::{Cancel, Method, Progress, Report};
 pub use sprs;
+pub use stationary::{Stationary, StationaryQuery, stationary};
+pub use structure::{Obstacle, Structure, structure};

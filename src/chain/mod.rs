@@ -162,6 +162,21 @@ impl Chain {
         self.names.as_ref()?.state(name)
     }
 
+    /// The chain on `members`, a sorted set of states that no move leaves.
+    pub(crate) fn closed_part(&self, members: &[u32]) -> Result<Self> {
+        let rows = self.rows();
+        let entries = || {
+            members.iter().zip(0..).flat_map(|(&state, from)| {
+                let place =
+                    |to: usize| members.partition_point(|&member| (member as usize) < to) as u32;
+                rows.row(state as usize).entries().map(move |(to, value)| (from, place(to), value))
+            })
+        };
+        let count = members.iter().map(|&state| rows.span(state as usize).len()).sum();
+        let matrix = Matrix::scatter(members.len(), count, entries)?;
+        Ok(Self { matrix, time: self.time, scaled_rows: 0, start: None, names: None })
+    }
+
     pub(crate) fn rows(&self) -> Rows<'_> {
         self.matrix.rows()
     }

@@ -32,6 +32,10 @@ impl<'a> Rows<'a> {
         Row { state, targets: &self.targets[span.clone()], values: &self.values[span] }
     }
 
+    pub fn largest_exit(self) -> f64 {
+        self.par_iter().map(Row::exit).reduce(|| 0.0, f64::max)
+    }
+
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Row<'a>> {
         (0..self.states()).map(move |state| self.row(state))
     }

@@ -1,0 +1,119 @@
+//! The tuned CPU step: each band of destinations is one task, in the layout that suits it.
+
+mod slices;
+mod tiles;
+
+use rayon::prelude::*;
+use tiles::Tiles;
+
+use super::{
+    Step,
+    host::{HostKernel, HostVector},
+    layout::{Band, Bands, LongRows, Slices},
+};
+use crate::{error::Result, precise};
+
+/// The sums of a band should stay in the second-level cache.
+const BAND_ROWS: usize = 1 << 15;
+/// Below this many transitions, sharing a step out costs more than it saves.
+const WORTH_THREADS: usize = 40_000;
+/// A vector with more states than this leaves the cache before the next step reads it.
+const CACHED_STATES: usize = 1 << 21;
+
+enum Layout {
+    Slices(Slices),
+    Tiles(Tiles),
+}
+
+pub(super) struct Tuned {
+    bands: Vec<Layout>,
+    band_rows: usize,
+    states: usize,
+    threaded: bool,
+    /// The factor for each source, and x times it.
+    scaling: Option<(Vec<f64>, HostVector)>,
+}
+
+impl Tuned {
+    pub fn new(step: Step) -> Result<Self> {
+        let plan = Bands::new(step, std::env::var("BR").map_or(BAND_ROWS, |v| v.parse().unwrap()))?;
+        let mut bands = Vec::new();
+        let compile = |band: Band| match tiles::suit(band) {
+            true => Layout::Tiles(Tiles::compile(band)),
+            false => Layout::Slices(Slices::compile(band)),
+        };
+        plan.compile(compile, |band| {
+            bands.push(band);
+            Ok(())
+        })?;
+        let states = step.states();
+        let scaling = match plan.source_scale {
+            Some(scale) => Some((scale, HostVector::zeros(states)?)),
+            None => None,
+        };
+        let threaded = step.transitions() >= WORTH_THREADS;
+        Ok(Self { bands, band_rows: plan.rows, states, threaded, scaling })
+    }
+}
+
+impl HostKernel for Tuned {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector) {
+        assert!(x.values().len() == self.states && next.values().len() == self.states);
+        let x = match &mut self.scaling {
+            Some((scale, scaled)) => {
+                scaled.set_product(x.values(), scale);
+                scaled.padded()
+            }
+            None => x.padded(),
+        };
+        let uncached = self.states > CACHED_STATES;
+        let apply = |(band, (next, layout)): (usize, (&mut [f64], &Layout))| {
+            let first = band * self.band_rows;
+            // SAFETY: the layouts were compiled for a chain of as many states as x has.
+            let long_rows = match layout {
+                Layout::Slices(slices) => {
+                    unsafe { slices::apply(slices, x, first, next, uncached) };
+                    &slices.long_rows
+                }
+                Layout::Tiles(tiles) => {
+                    tiles.apply(x, first, next);
+                    &tiles.long_rows
+                }
+            };
+            add_long_rows(long_rows, x, first, next);
+        };
+        let next = next.padded_mut();
+        if self.threaded {
+            next.par_chunks_mut(self.band_rows).zip(&self.bands).enumerate().for_each(apply);
+        } else {
+            next.chunks_mut(self.band_rows).zip(&self.bands).enumerate().for_each(apply);
+        }
+    }
+}
+
+fn add_long_rows(long: &LongRows, x: &[f64], first: usize, next: &mut [f64]) {
+    for (state, span) in &long.rows {
+        let sources = long.sources[span.clone()].chunks(LongRows::CHUNK);
+        let chunks = sources.zip(long.values[span.clone()].chunks(LongRows::CHUNK));
+        next[*state as usize - first] += precise::sum(chunks.map(|(s, v)| gather_dot(s, v, x)));
+    }
+}
+
+/// Four sums at once, so that no addition waits for the last.
+fn gather_dot(sources: &[u32], values: &[f64], x: &[f64]) -> f64 {
+    let term = |source: u32, value: f64| value * x[source as usize];
+    let ((sources, odd_sources), (values, odd_values)) =
+        (sources.as_chunks::<4>(), values.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (sources, values) in sources.iter().zip(values) {
+        (0..4).for_each(|k| sums[k] += term(sources[k], values[k]));
+    }
+    let odd = odd_sources.iter().zip(odd_values).map(|(&source, &value)| term(source, value));
+    odd.chain(sums).sum()
+}
+
+/// Far tails decay into denormals, which many processors handle a hundred times more slowly.
+#[inline(always)]
+fn flush(value: f64) -> f64 {
+    if value.abs() < 1e-290 { 0.0 } else { value }
+}

@@ -1,0 +1,154 @@
+//! Choosing where steps run.
+
+use std::fmt;
+
+#[cfg(feature = "gpu")]
+use super::gpu::Gpu;
+use super::{Operator, Refined, Step, cpu::Tuned, host::HostOperator, plain::Plain};
+use crate::error::{Result, refuse};
+
+/// The width of a device's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Precision {
+    /// Single precision; π is refined to the tolerance on the host.
+    F32,
+    /// Double precision.
+    F64,
+}
+
+/// Where the iterations run. The default is [`Device::auto`].
+///
+/// ```
+/// for device in ergodic::Device::all() {
+///     println!("{device}");
+/// }
+/// ```
+#[derive(Clone, Default)]
+pub struct Device(Kind);
+
+#[derive(Clone, Default)]
+enum Kind {
+    #[default]
+    Auto,
+    Cpu,
+    Sprs,
+    #[cfg(feature = "gpu")]
+    Gpu(Gpu),
+}
+
+impl Device {
+    /// The CPU, until a run looks long enough to repay a move to a real GPU.
+    pub fn auto() -> Self {
+        Self(Kind::Auto)
+    }
+
+    /// The tuned kernels, on the threads of the current rayon pool.
+    pub fn cpu() -> Self {
+        Self(Kind::Cpu)
+    }
+
+    /// Plain sprs on one thread: the reference.
+    pub fn sprs() -> Self {
+        Self(Kind::Sprs)
+    }
+
+    /// The best adapter that wgpu finds, even a software one, in f64 if it has that.
+    pub fn gpu() -> Result<Self> {
+        #[cfg(feature = "gpu")]
+        return Gpu::best().map(|gpu| Self(Kind::Gpu(gpu)));
+        #[cfg(not(feature = "gpu"))]
+        Err(crate::Error::Device("this build has no GPU support; enable the `gpu` feature".into()))
+    }
+
+    /// The devices that can be asked for on this machine.
+    pub fn all() -> Vec<Self> {
+        [Self::cpu(), Self::sprs()].into_iter().chain(Self::gpu().ok()).collect()
+    }
+
+    /// The same device computing in `precision`. Only a GPU has f32.
+    pub fn with_precision(self, precision: Precision) -> Result<Self> {
+        match self.0 {
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.with_precision(precision).map(|gpu| Self(Kind::Gpu(gpu))),
+            _ if precision == Precision::F64 => Ok(self),
+            _ => refuse!("only a GPU computes in f32; add --device gpu"),
+        }
+    }
+
+    /// The width of its numbers.
+    pub fn precision(&self) -> Precision {
+        match &self.0 {
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.precision(),
+            _ => Precision::F64,
+        }
+    }
+
+    /// Whether this is a GPU adapter that runs on the CPU, whose timings say nothing of a GPU.
+    pub fn is_software(&self) -> bool {
+        match &self.0 {
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.is_software(),
+            _ => false,
+        }
+    }
+
+    /// An operator that is good to f64, by refinement if need be.
+    pub(crate) fn operator<'a>(&self, step: Step<'a>) -> Result<Box<dyn Operator + 'a>> {
+        let operator = self.raw_operator(step)?;
+        Ok(match self.precision() {
+            Precision::F32 => Box::new(Refined::new(step, operator)?),
+            Precision::F64 => operator,
+        })
+    }
+
+    pub(super) fn raw_operator(&self, step: Step) -> Result<Box<dyn Operator>> {
+        Ok(match &self.0 {
+            Kind::Auto | Kind::Cpu => {
+                Box::new(HostOperator::new(Tuned::new(step)?, step.states())?)
+            }
+            Kind::Sprs => Box::new(HostOperator::new(Plain::new(step)?, step.states())?),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.operator(step)?,
+        })
+    }
+
+    /// Roughly the seconds that a step takes. No clock is read, so that runs repeat.
+    pub(crate) fn nominal_seconds(&self, step: Step) -> f64 {
+        match &self.0 {
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.nominal_seconds(step),
+            _ => 2e-7 + step.transitions() as f64 / 4e9,
+        }
+    }
+
+    /// Under `auto`, a GPU that would finish `steps` more steps sooner, set-up included.
+    pub(crate) fn faster_for(&self, step: Step, steps: f64) -> Option<Self> {
+        let on_cpu = steps * self.nominal_seconds(step);
+        let set_up = 1.0 + step.transitions() as f64 / 1e8;
+        // Looking for a GPU is itself slow, so short runs do not.
+        if !matches!(self.0, Kind::Auto) || on_cpu < 2.0 * set_up {
+            return None;
+        }
+        let gpu = Self::gpu().ok().filter(|gpu| !gpu.is_software())?;
+        (set_up + steps * gpu.nominal_seconds(step) < on_cpu).then_some(gpu)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::Auto | Kind::Cpu => f.write_str("cpu"),
+            Kind::Sprs => f.write_str("sprs"),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => write!(f, "gpu ({gpu})"),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

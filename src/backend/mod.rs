@@ -1,0 +1,97 @@
+//! The devices that steps run on, behind two small traits.
+//!
+//! A method holds opaque [`Vector`]s and advances them with an [`Operator`]. It never asks which
+//! device it is on.
+
+mod cpu;
+mod device;
+#[cfg(feature = "gpu")]
+mod gpu;
+mod host;
+mod layout;
+mod plain;
+mod refined;
+mod step;
+mod stepper;
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+
+pub use device::{Device, Precision};
+pub(crate) use refined::Refined;
+pub(crate) use step::Step;
+pub use stepper::Stepper;
+
+use crate::error::Result;
+
+/// One number for each state, kept where an operator can use it.
+///
+/// Two vectors meet only if the same operator made them.
+pub(crate) trait Vector: Any + Send {
+    fn write(&mut self, values: &[f64]) -> Result<()>;
+
+    fn read(&self) -> Result<Vec<f64>>;
+
+    fn scale(&mut self, factor: f64) -> Result<()>;
+
+    /// self += other.
+    fn add(&mut self, other: &dyn Vector) -> Result<()>;
+
+    /// Measures self against `other`; see [`Comparison::relative`] for `floor`.
+    fn compare(&self, other: &dyn Vector, floor: f64) -> Result<Comparison>;
+}
+
+/// What one pass over x and y shows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Comparison {
+    /// Σ x.
+    pub mass: f64,
+    /// Σ |x − y|.
+    pub distance: f64,
+    /// The largest |x − y| / (|x| + floor).
+    pub relative: f64,
+}
+
+impl Comparison {
+    fn merge(self, other: Self) -> Self {
+        Self {
+            mass: self.mass + other.mass,
+            distance: self.distance + other.distance,
+            relative: self.relative.max(other.relative),
+        }
+    }
+}
+
+/// A [`Step`] made ready on a device.
+pub(crate) trait Operator: Send {
+    /// A vector of zeros.
+    fn zeros(&self) -> Result<Box<dyn Vector>>;
+
+    /// x ← xM, `steps` times. The work may still be under way on return.
+    fn advance(&mut self, x: &mut dyn Vector, steps: u64) -> Result<()>;
+
+    /// Compares the vector just advanced with what it was one step before.
+    fn last_step(&self, x: &dyn Vector) -> Result<Comparison>;
+
+    /// Returns once all work has finished.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn vector(&self, values: &[f64]) -> Result<Box<dyn Vector>> {
+        let mut vector = self.zeros()?;
+        vector.write(values)?;
+        Ok(vector)
+    }
+}
+
+const FOREIGN: &str = "a vector is used only with the operator that made it";
+
+fn concrete<V: Vector>(vector: &dyn Vector) -> &V {
+    (vector as &dyn Any).downcast_ref().expect(FOREIGN)
+}
+
+fn concrete_mut<V: Vector>(vector: &mut dyn Vector) -> &mut V {
+    (vector as &mut dyn Any).downcast_mut().expect(FOREIGN)
+}

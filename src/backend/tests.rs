@@ -1,0 +1,92 @@
+//! Every tuned kernel against plain sprs, on matrices that reach each layout.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{Device, Operator, Step};
+use crate::chain::{Chain, Matrix, normalise};
+
+type Moves = fn(usize, usize, &mut ChaCha8Rng) -> Vec<(usize, f64)>;
+
+const SHAPES: [(&str, Moves); 7] = [
+    ("band", |i, n, _| vec![(i.saturating_sub(1), 4.0), (i, 3.0), ((i + 1).min(n - 1), 3.0)]),
+    ("grid", |i, n, rng| [1, 97, n - 1].map(|shift| ((i + shift) % n, rng.random())).into()),
+    ("bits", |i, n, _| (0..9).map(|bit| ((i ^ 1 << bit) % n, 1.0)).collect()),
+    ("random", |_, n, rng| (0..4).map(|_| (rng.random_range(..n), rng.random())).collect()),
+    ("skewed graph", |i, n, rng| {
+        let mut targets: Vec<_> =
+            (0..3 + i % 7).map(|_| (rng.random::<f64>().powi(3) * n as f64) as usize).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        targets.into_iter().map(|to| (to, 1.0)).collect()
+    }),
+    ("hubs", |i, n, rng| vec![(0, rng.random()), (n / 2, 0.1), ((i + 1) % n, 1.0)]),
+    ("dense", |i, n, rng| (0..(100_000 / n).max(1)).map(|k| ((i + k) % n, rng.random())).collect()),
+];
+
+/// Checks three steps and the vector operations on every shape, to relative `accuracy`.
+fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn Operator>) {
+    for (name, moves) in SHAPES {
+        for &n in sizes {
+            let rng = &mut ChaCha8Rng::seed_from_u64(n as u64);
+            let row = |i| moves(i, n, rng).into_iter().map(move |(to, weight)| (i, to, weight));
+            let chain =
+                Chain::from_weights(Matrix::from_triplets(n, (0..n).flat_map(row)).unwrap())
+                    .unwrap();
+            let mut start: Vec<f64> = (0..n).map(|_| 0.5 + rng.random::<f64>()).collect();
+            normalise(&mut start);
+            let step = Step { rows: chain.rows(), pace: if n % 2 == 0 { 1.0 } else { 0.9 } };
+            let exercise = |mut operator: Box<dyn Operator>| {
+                let (mut x, y) =
+                    (operator.vector(&start).unwrap(), operator.vector(&start).unwrap());
+                operator.advance(&mut *x, 3).unwrap();
+                let last = operator.last_step(&*x).unwrap();
+                let mut seen = x.read().unwrap();
+                x.scale(2.0).unwrap();
+                x.add(&*y).unwrap();
+                let gap = x.compare(&*y, 0.5 / n as f64).unwrap();
+                seen.extend([last.mass, 1.0 + last.distance, gap.mass, gap.distance, gap.relative]);
+                seen
+            };
+            let expected = exercise(Device::sprs().raw_operator(step).unwrap());
+            let actual = exercise(make(step));
+            assert_eq!(actual.len(), expected.len());
+            for (place, (actual, expected)) in actual.into_iter().zip(expected).enumerate() {
+                let close = (actual - expected).abs() <= accuracy * expected;
+                assert!(close, "{name}, {n} states, entry {place}: {actual} for {expected}");
+            }
+        }
+    }
+}
+
+#[test]
+fn cpu_matches_sprs() {
+    let sizes = [1, 2, 31, 32, 33, 700, 5001, 150_000, 150_001];
+    matches_sprs(&sizes, 1e-12, |step| Device::cpu().raw_operator(step).unwrap());
+}
+
+#[test]
+fn the_residual_keeps_a_flow_that_a_step_rounds_away() {
+    let chain = Chain::from_rows([[0.5, 0.5, 1e-30], [0.5, 0.5, 0.0], [0.0, 0.0, 1.0]]).unwrap();
+    let residual = Step { rows: chain.rows(), pace: 1.0 }.residual(&[0.5, 0.5, 0.0]).unwrap();
+    assert_eq!(residual, [-5e-31, 0.0, 5e-31]);
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+fn gpu_matches_sprs_in_both_precisions_and_across_bindings() {
+    use std::io::Write;
+
+    use super::{Precision, gpu::Gpu};
+
+    let Ok(best) = Gpu::best() else {
+        assert!(std::env::var_os("ERGODIC_REQUIRE_GPU").is_none(), "no GPU adapter was found");
+        return writeln!(std::io::stderr(), "skipped: no GPU adapter").unwrap();
+    };
+    for (precision, accuracy) in [(Precision::F64, 1e-12), (Precision::F32, 1e-5)] {
+        let Ok(gpu) = best.with_precision(precision) else { continue };
+        matches_sprs(&[1, 33, 700, 70_001], accuracy, |step| gpu.operator(step).unwrap());
+        let tiny = gpu.with_binding(1 << 13);
+        matches_sprs(&[700, 3001], accuracy, |step| tiny.operator(step).unwrap());
+    }
+}
