@@ -61,6 +61,18 @@ pub(crate) fn with_capacity<T>(len: usize) -> Vec<T> {
     room
 }
 
+/// Starts to load `items[index]`, which need not exist.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, and faults on no address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    let _ = address;
+}
+
 /// Huge pages make first writes several times faster, and spare random reads the TLB misses.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(vector: &Vec<T>) {

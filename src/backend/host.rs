@@ -1,13 +1,14 @@
 //! Vectors in main memory.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
 use super::{Comparison, Vector, concrete, layout::LANES};
 use crate::{error::Result, memory};
 
 /// The numbers that one thread takes at a time. Fixed, so that sums ignore the thread count.
-const BLOCK: usize = 1 << 15;
+const BLOCK: usize = 1 << 13;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -79,27 +80,28 @@ impl Vector for HostVector {
     }
 
     fn compare(&self, other: &dyn Vector, floor: f64) -> Result<Comparison> {
-        let theirs = concrete::<Self>(other).lines.par_chunks(BLOCK / LANES);
-        let blocks = self.lines.par_chunks(BLOCK / LANES).zip(theirs);
-        let parts: Vec<_> = blocks.map(|(x, y)| compare_lines(x, y, floor)).collect();
+        let theirs = concrete::<Self>(other).padded().par_chunks(BLOCK);
+        let compare = |(x, y)| dispatch!(Level::new(), simd => compare_block(simd, x, y, floor));
+        let parts: Vec<_> = self.padded().par_chunks(BLOCK).zip(theirs).map(compare).collect();
         Ok(parts.into_iter().fold(Comparison::default(), Comparison::merge))
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn compare_lines(x: &[Line], y: &[Line], floor: f64) -> Comparison {
-    let [mut mass, mut distance, mut relative] = [[0.0; LANES]; 3];
-    for (Line(x), Line(y)) in x.iter().zip(y) {
-        for lane in 0..LANES {
-            let gap = (x[lane] - y[lane]).abs();
-            mass[lane] += x[lane];
-            distance[lane] += gap;
-            relative[lane] = f64::max(relative[lane], gap / (x[lane].abs() + floor));
-        }
+#[inline(always)]
+fn compare_block<S: Simd>(simd: S, x: &[f64], y: &[f64], floor: f64) -> Comparison {
+    let [mut mass, mut distance, mut relative] = [f64x8::splat(simd, 0.0); 3];
+    for (x, y) in x.as_chunks().0.iter().zip(y.as_chunks::<8>().0) {
+        let x = f64x8::load_array_ref(simd, x);
+        let gap = (x - f64x8::load_array_ref(simd, y)).abs();
+        mass += x;
+        distance += gap;
+        relative = relative.max(gap / (x.abs() + floor));
     }
-    let lane =
-        |l: usize| Comparison { mass: mass[l], distance: distance[l], relative: relative[l] };
-    (0..LANES).map(lane).fold(Comparison::default(), Comparison::merge)
+    Comparison {
+        mass: mass.reduce_sum(),
+        distance: distance.reduce_sum(),
+        relative: relative.reduce_max(),
+    }
 }
 
 /// One step between host vectors. [`HostOperator`] adds the rest of [`super::Operator`].

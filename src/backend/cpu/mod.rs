@@ -14,11 +14,14 @@ use super::{
 use crate::{error::Result, precise};
 
 /// The sums of a band should stay in the second-level cache.
-const BAND_ROWS: usize = 1 << 15;
+const BAND_ROWS: usize = 1 << 16;
 /// Below this many transitions, sharing a step out costs more than it saves.
 const WORTH_THREADS: usize = 40_000;
 /// A vector with more states than this leaves the cache before the next step reads it.
 const CACHED_STATES: usize = 1 << 21;
+
+/// Far tails are cut to 0 here: many processors handle denormals a hundred times more slowly.
+const NEGLIGIBLE: f64 = 1e-290;
 
 enum Layout {
     Slices(Slices),
@@ -36,7 +39,7 @@ pub(super) struct Tuned {
 
 impl Tuned {
     pub fn new(step: Step) -> Result<Self> {
-        let plan = Bands::new(step, std::env::var("BR").map_or(BAND_ROWS, |v| v.parse().unwrap()))?;
+        let plan = Bands::new(step, BAND_ROWS)?;
         let mut bands = Vec::new();
         let compile = |band: Band| match tiles::suit(band) {
             true => Layout::Tiles(Tiles::compile(band)),
@@ -110,10 +113,4 @@ fn gather_dot(sources: &[u32], values: &[f64], x: &[f64]) -> f64 {
     }
     let odd = odd_sources.iter().zip(odd_values).map(|(&source, &value)| term(source, value));
     odd.chain(sums).sum()
-}
-
-/// Far tails decay into denormals, which many processors handle a hundred times more slowly.
-#[inline(always)]
-fn flush(value: f64) -> f64 {
-    if value.abs() < 1e-290 { 0.0 } else { value }
 }

@@ -4,8 +4,11 @@
 //! run forward through x and the random accesses fall on the band's sums, which stay in cache. A
 //! tile spans 65,536 sources, so both ends of a move fit in 16 bits.
 
-use super::flush;
-use crate::backend::layout::{Band, LongRows};
+use super::NEGLIGIBLE;
+use crate::{
+    backend::layout::{Band, LongRows},
+    memory,
+};
 
 const TILE: usize = 1 << 16;
 
@@ -75,6 +78,7 @@ impl Tiles {
             }
             start = end;
         }
+        let flush = |sum: f64| if sum.abs() < NEGLIGIBLE { 0.0 } else { sum };
         let sums = next.iter_mut().zip(&x[first..]);
         let add_stay = |((sum, x), stay): ((&mut f64, &f64), &f64)| *sum = flush(*sum + stay * x);
         match &self.stays {
@@ -91,7 +95,10 @@ fn scatter<'a>(
     x: &[f64],
     next: &mut [f64],
 ) {
-    for (&[source, row], value) in cells.iter().zip(values) {
+    for (place, (&[source, row], value)) in cells.iter().zip(values).enumerate() {
+        if let Some(&[ahead, _]) = cells.get(place + 48) {
+            memory::prefetch(x, ahead as usize);
+        }
         next[row as usize] += value * x[source as usize];
     }
 }

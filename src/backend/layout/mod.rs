@@ -10,7 +10,7 @@ mod slices;
 
 pub use bands::{Band, Bands, Entry};
 pub use long_rows::LongRows;
-pub use slices::{CONSECUTIVE, Slices};
+pub use slices::{CONSECUTIVE, Slice, Slices};
 
 /// The destinations in one slice: a GPU warp, or a few SIMD registers.
 pub const LANES: usize = 32;

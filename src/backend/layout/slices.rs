@@ -17,7 +17,7 @@ pub const CONSECUTIVE: u32 = 0;
 /// Rows of unequal length are sorted within windows of this size, to cut the padding.
 const WINDOW: usize = 2048;
 
-/// Lane l sums into the state `base + offsets[l]`. Offsets wrap, so they may be negative.
+/// Lane l sums into the state `base + offsets[l]`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Slice {
@@ -27,7 +27,8 @@ pub struct Slice {
     pub slots: u32,
 }
 
-/// Lane l adds `values[l] · x[slice.base + shift + offsets[l]]`. Padding has the value 0.
+/// Lane l adds `values[l] · x[slice.base + shift + offsets[l]]`. The shift wraps, and padding has
+/// the value 0.
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Slot {
@@ -69,20 +70,20 @@ impl Slices {
         let mut slots = Vec::new();
         for rows in order.as_chunks::<LANES>().0 {
             let states = rows.map(|row| band.first as u32 + row);
+            let (base, offsets) = layout.intern_states(&states);
             slots.clear();
             for (sources, values) in groups.by_ref().take(width(rows, &lengths)) {
-                slots.push(layout.slot(states[0], &padded(sources, values), values));
+                slots.push(layout.slot(base, &padded(sources, values), values));
             }
             if !band.stays.is_empty() {
                 let stays = rows.map(|row| band.stays[row as usize]);
                 if stays != [0.0; LANES] {
-                    slots.push(layout.slot(states[0], &states, &stays));
+                    slots.push(layout.slot(base, &states, &stays));
                 }
             } else if slots.is_empty() {
                 continue;
             }
-            let offsets = layout.intern_offsets(&states);
-            layout.push(states[0], offsets, &slots);
+            layout.push(base, offsets, &slots);
         }
         layout.offsets.seal();
         layout.values.seal();
@@ -122,15 +123,14 @@ impl Slices {
     }
 
     fn slot(&mut self, base: u32, sources: &[u32; LANES], values: &[f64; LANES]) -> Slot {
-        Slot {
-            shift: sources[0].wrapping_sub(base),
-            offsets: self.intern_offsets(sources),
-            values: self.values.intern(values),
-        }
+        let (lowest, offsets) = self.intern_states(sources);
+        Slot { shift: lowest.wrapping_sub(base), offsets, values: self.values.intern(values) }
     }
 
-    fn intern_offsets(&mut self, states: &[u32; LANES]) -> u32 {
-        self.offsets.intern(&states.map(|state| state.wrapping_sub(states[0])))
+    /// The lowest state, and the number of the offsets from it.
+    fn intern_states(&mut self, states: &[u32; LANES]) -> (u32, u32) {
+        let lowest = states.iter().fold(u32::MAX, |lowest, &state| lowest.min(state));
+        (lowest, self.offsets.intern(&states.map(|state| state - lowest)))
     }
 }
 
