@@ -5,6 +5,7 @@
 mod backend;
 mod chain;
 mod error;
+pub mod io;
 mod memory;
 mod precise;
 mod report;

@@ -3,9 +3,12 @@
 //! Row i holds the moves out of state i. The off-diagonal entries define the chain; the diagonal
 //! is what remains, so no code forms 1 − P(i,i).
 
+mod assemble;
 mod distribution;
 mod matrix;
+mod parts;
 mod rows;
+mod scatter;
 mod validate;
 
 use std::{fmt, sync::Arc};
@@ -15,6 +18,7 @@ pub(crate) use distribution::normalise;
 pub use matrix::{Csr, MAX_STATES, Matrix};
 pub(crate) use matrix::{check_shape, require_room};
 pub(crate) use rows::{Row, Rows};
+pub(crate) use scatter::Coordinates;
 
 use crate::error::{Error, Result, refuse};
 
