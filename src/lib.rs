@@ -7,6 +7,7 @@ mod chain;
 mod error;
 pub mod io;
 mod memory;
+pub mod models;
 mod precise;
 mod report;
 mod solve;

@@ -1,0 +1,142 @@
+//! Models written as text, such as `queue:n=1e6,up=0.3,down=0.4`.
+
+use std::fmt;
+
+use super::{CATALOGUE, Listing, Size};
+use crate::{
+    chain::Chain,
+    error::{Error, Result, refuse},
+};
+
+/// A model read from `name:parameter=value,…`, checked and not yet built.
+///
+/// [`CATALOGUE`] lists the names. A whole number may be typed as `1e6` or `1_000_000`, and a
+/// probability or rate as `1/3`.
+///
+/// ```
+/// use ergodic::models::Spec;
+///
+/// assert!(Spec::names_model("riffle:cards=52") && !Spec::names_model("riffle.mtx"));
+/// let spec = Spec::parse("queue:n=1e3,up=1/3,down=0.4")?;
+/// assert_eq!(spec.size().states, 1001.0);
+/// assert_eq!(spec.chain()?.start(), Some(0));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub struct Spec {
+    pub(super) size: Size,
+    pub(super) build: Box<dyn Fn() -> Result<Chain> + Send + Sync>,
+}
+
+impl Spec {
+    /// Whether `text` is meant as a model and not as a file, judging by its form alone.
+    ///
+    /// A misspelt `word:parameter=value` counts, so that [`Spec::parse`] can list the right names.
+    pub fn names_model(text: &str) -> bool {
+        let (name, settings) = split(text);
+        let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let sets_parameter = settings.split_once('=').is_some_and(|(key, _)| is_word(key));
+        listing(name).is_some() || (is_word(name) && sets_parameter)
+    }
+
+    /// Reads and checks a model, at a cost that does not depend on its size.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (name, settings) = split(text);
+        let Some(listing) = listing(name) else {
+            let names: Vec<_> = CATALOGUE.iter().map(|listing| listing.name).collect();
+            refuse!("there is no model `{name}`; the models are {}", names.join(", "));
+        };
+        let values = Values::read(listing, settings)?;
+        (listing.read)(&values).map_err(|error| Error::Input(format!("{name}: {error}")))
+    }
+
+    /// The size of the chain.
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// Builds the chain, or fails at once if it would not fit.
+    pub fn chain(&self) -> Result<Chain> {
+        (self.build)()
+    }
+}
+
+impl fmt::Debug for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spec").field("size", &self.size).finish_non_exhaustive()
+    }
+}
+
+fn split(text: &str) -> (&str, &str) {
+    text.split_once(':').unwrap_or((text, ""))
+}
+
+fn listing(name: &str) -> Option<&'static Listing> {
+    CATALOGUE.iter().find(|listing| listing.name == name)
+}
+
+/// The text given for each of a model's parameters.
+pub(super) struct Values<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Values<'a> {
+    fn read(listing: &Listing, settings: &'a str) -> Result<Self> {
+        let Listing { name, parameters, example, .. } = listing;
+        let usage = format!("{name} takes {}, as in {example}", parameters.join(", "));
+        let mut values = Self(Vec::new());
+        for setting in settings.split(',').filter(|setting| !setting.trim().is_empty()) {
+            let Some((key, value)) = setting.split_once('=') else {
+                refuse!("`{setting}` is not of the form parameter=value; {usage}");
+            };
+            let key = key.trim();
+            if !parameters.contains(&key) {
+                refuse!("there is no parameter `{key}`; {usage}");
+            }
+            if values.text(key).is_some() {
+                refuse!("`{key}` is given twice; {usage}");
+            }
+            values.0.push((key, value.trim()));
+        }
+        if let Some(key) = parameters.iter().find(|key| values.text(key).is_none()) {
+            refuse!("`{key}` is missing; {usage}");
+        }
+        Ok(values)
+    }
+
+    pub fn whole(&self, key: &str) -> Result<usize> {
+        self.parsed(key, "a whole number below 2^53, such as 1000, 1_000 or 1e3", |text| {
+            // Past 2^53 a float may not be the number that was typed.
+            let is_whole = |x: &f64| x.fract() == 0.0 && (0.0..2f64.powi(53)).contains(x);
+            usize::try_from(decimal(text).filter(is_whole)? as u64).ok()
+        })
+    }
+
+    pub fn real(&self, key: &str) -> Result<f64> {
+        self.parsed(key, "a number that f64 can hold, such as 0.25, 1e-3 or 1/3", fraction)
+    }
+
+    pub fn reals(&self, key: &str) -> Result<Vec<f64>> {
+        self.parsed(key, "numbers joined by colons, such as 1.5:2:1/3", |text| {
+            text.split(':').map(fraction).collect()
+        })
+    }
+
+    fn text(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().find(|(given, _)| *given == key).map(|&(_, text)| text)
+    }
+
+    fn parsed<T>(&self, key: &str, form: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T> {
+        let text = self.text(key).unwrap_or_default();
+        parse(text).ok_or_else(|| Error::Input(format!("{key} is `{text}`; give {form}")))
+    }
+}
+
+fn decimal(text: &str) -> Option<f64> {
+    text.trim().replace('_', "").parse().ok()
+}
+
+fn fraction(text: &str) -> Option<f64> {
+    let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
+    let value = decimal(numerator)? / decimal(denominator)?;
+    // 1e-400 reads as 0, which would silently cut the chain.
+    let typed_zero = !numerator.split(['e', 'E']).next()?.contains(|c| matches!(c, '1'..='9'));
+    (value.is_normal() || (value == 0.0 && typed_zero)).then_some(value)
+}

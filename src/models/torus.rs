@@ -1,0 +1,139 @@
+//! Simple walks on cycles, tori and hypercubes. All states look alike, so π is uniform.
+
+use super::{Size, check_at_least, grid::Grid};
+use crate::{
+    chain::{Chain, Entries, StateNames},
+    error::Result,
+};
+
+/// The walk that picks an axis and a direction at random, on a grid whose edges wrap round.
+///
+/// It starts at the origin. Its period is 2 if every side is even, and 1 otherwise.
+///
+/// ```
+/// let torus = ergodic::models::Torus::new(&[10, 10])?;
+/// assert_eq!(torus.coordinates(90), Some(vec![9, 0]));
+/// assert_eq!(torus.chain()?.matrix().get(0, 90), Some(&0.25));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Torus(Grid);
+
+impl Torus {
+    /// A torus with this many points along each axis.
+    pub fn new(sides: &[usize]) -> Result<Self> {
+        check_at_least("the number of dimensions", sides.len(), 1)?;
+        sides.iter().try_for_each(|&side| check_at_least("side", side, 2))?;
+        Ok(Self(Grid(sides.to_vec())))
+    }
+
+    /// A ring of `n` states.
+    pub fn cycle(n: usize) -> Result<Self> {
+        check_at_least("n", n, 2)?;
+        Self::new(&[n])
+    }
+
+    /// The size of the chain.
+    pub fn size(&self) -> Size {
+        // On a side of 2 both directions lead to one neighbour.
+        let neighbours = self.0.0.iter().map(|&side| if side == 2 { 1.0 } else { 2.0 });
+        Size::rows(self.0.states(), neighbours.sum())
+    }
+
+    /// Builds the chain.
+    pub fn chain(&self) -> Result<Chain> {
+        self.size().require()?;
+        let Self(grid) = self;
+        let (strides, chance) = (&grid.strides(), 0.5 / grid.0.len() as f64);
+        let chain = self.size().build(Entries::Probabilities, || {
+            let mut point = vec![0; strides.len()];
+            move |state, row: &mut Vec<_>| {
+                grid.locate(state, &mut point);
+                for ((&here, &side), stride) in point.iter().zip(&grid.0).zip(strides) {
+                    let before = here.checked_sub(1).unwrap_or(side - 1);
+                    let after = if here + 1 < side { here + 1 } else { 0 };
+                    let to = |there| (state - here * stride + there * stride) as u32;
+                    row.extend([(to(before), chance), (to(after), chance)]);
+                }
+            }
+        })?;
+        Ok(grid.label(chain))
+    }
+
+    /// The uniform distribution.
+    pub fn exact_pi(&self) -> Result<Vec<f64>> {
+        self.size().distribution(|_| 1.0)
+    }
+
+    /// Where `state` lies.
+    pub fn coordinates(&self, state: usize) -> Option<Vec<usize>> {
+        self.0.coordinates(state)
+    }
+
+    /// The state at these coordinates.
+    pub fn state(&self, coordinates: &[usize]) -> Option<usize> {
+        self.0.number(coordinates)
+    }
+}
+
+/// The walk that flips one random bit of the state's number. It starts at 0 and has period 2.
+///
+/// ```
+/// let chain = ergodic::models::Hypercube::new(4)?.chain()?;
+/// assert_eq!(chain.state_name(5).unwrap(), "0b0101");
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hypercube {
+    bits: usize,
+}
+
+impl Hypercube {
+    /// The walk on 2^`bits` states.
+    pub fn new(bits: usize) -> Result<Self> {
+        check_at_least("bits", bits, 1)?;
+        Ok(Self { bits })
+    }
+
+    /// The size of the chain.
+    pub fn size(&self) -> Size {
+        Size::rows(2f64.powi(self.bits.try_into().unwrap_or(i32::MAX)), self.bits as f64)
+    }
+
+    /// Builds the chain.
+    pub fn chain(&self) -> Result<Chain> {
+        let (bits, chance) = (self.bits, 1.0 / self.bits as f64);
+        let rule = move |state: usize, row: &mut Vec<_>| {
+            // Clearing bits from the highest, then setting them from the lowest, sorts the row.
+            let state = state as u32;
+            let (mut set, mut clear) = (state, !state & ((1 << bits) - 1));
+            while set != 0 {
+                let highest = 1 << set.ilog2();
+                row.push((state ^ highest, chance));
+                set ^= highest;
+            }
+            while clear != 0 {
+                row.push((state | 1 << clear.trailing_zeros(), chance));
+                clear &= clear - 1;
+            }
+        };
+        Ok(self.size().build(Entries::Probabilities, || rule)?.named(*self))
+    }
+
+    /// The uniform distribution.
+    pub fn exact_pi(&self) -> Result<Vec<f64>> {
+        self.size().distribution(|_| 1.0)
+    }
+}
+
+// The prefix keeps the name 0b0101 apart from the number 101.
+impl StateNames for Hypercube {
+    fn name(&self, state: usize) -> String {
+        format!("0b{state:0width$b}", width = self.bits)
+    }
+
+    fn state(&self, name: &str) -> Option<usize> {
+        let state = usize::from_str_radix(name.strip_prefix("0b")?, 2).ok()?;
+        (state >> self.bits == 0).then_some(state)
+    }
+}
