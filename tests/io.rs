@@ -289,6 +289,7 @@ fn vectors_read_as_people_save_them() {
         ("a.csv", "\u{feff}\"state\",\"reward\"\r\n\"1\", 2 ,\r\n,,\r\n0,0.5\r\n"),
         ("a.csv", ",0\n0,0.5\n1,2\n"),
         ("a.csv", "0;0.5\n1;2"),
+        ("a.csv", "reward,State\n2,1\n0.5,0\n"),
         ("a.csv", "reward\n0.5\n2\n"),
         ("a.csv", "0.5\n2\n"),
     ] {
@@ -303,6 +304,8 @@ fn vectors_read_as_people_save_them() {
         ("a.csv", "state,p\n0,1\n1,\n", "line 3"),
         ("a.csv", "state;p\n0;1,234\n", "comma"),
         ("a.csv", "0;1,5\n1;2,5\n", "comma"),
+        ("a.csv", "state\n0\n1\n", "none of values"),
+        ("a.csv", "p\n1\n#N/A\n", "line 3"),
         ("a.csv", "0.5x\n1\n", "line 1"),
         ("a.csv", "state,p,q\n0,1,1\n", "3 columns"),
     ] {

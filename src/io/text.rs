@@ -57,7 +57,9 @@ impl Text {
     }
 
     pub fn skip_line(&mut self) {
-        self.used = self.block.len().min(self.used + self.line().len() + 1);
+        let end = self.used + self.line().len();
+        let ending = if self.block[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        self.used = self.block.len().min(end + ending);
     }
 
     /// Names the current line in `error`.

@@ -48,6 +48,7 @@ pub fn read_csv(input: Input) -> Result<Vec<f64>> {
 struct Table {
     delimiter: u8,
     columns: usize,
+    state_is_last: bool,
 }
 
 impl Table {
@@ -56,19 +57,23 @@ impl Table {
         // Beside another delimiter a comma belongs to a number.
         let delimiter =
             *b";\t,".iter().find(|byte| line.trim_ascii().contains(byte)).unwrap_or(&b',');
-        let mut table = Self { delimiter, columns: 0 };
-        let mut has_header = false;
-        let first = table.reader(line).into_byte_records().flatten().next();
-        for cell in first.iter().flat_map(cells) {
-            // A mistyped number must not pass for a title.
-            let is_word = cell.first().is_none_or(|c| !c.is_ascii_digit() && !b"+-.".contains(c));
-            has_header |= table.columns == 0 && is_word && parse_value(cell).is_err();
-            table.columns += 1;
-        }
-        if table.columns > 2 {
-            refuse!("there are {} columns; keep the state's number and its value", table.columns);
-        }
-        Ok((table, has_header))
+        let table = Self { delimiter, columns: 0, state_is_last: false };
+        let record = table.reader(line).into_byte_records().flatten().next().unwrap_or_default();
+        let cells: Vec<_> = cells(&record).collect();
+        let is_state = |cell: &[u8]| cell.eq_ignore_ascii_case(b"state");
+        let state_is_last = match cells[..] {
+            [only] if is_state(only) => refuse!("there is a column of states but none of values"),
+            [_, last] => is_state(last),
+            [_, _, _, ..] => {
+                refuse!("there are {} columns; keep the state's number and its value", cells.len())
+            }
+            _ => false,
+        };
+        // A mistyped number must not pass for a title.
+        let has_header = cells.first().is_some_and(|cell| {
+            !matches!(cell, [b'0'..=b'9' | b'+' | b'-' | b'.', ..]) && parse_value(cell).is_err()
+        });
+        Ok((Self { columns: cells.len(), state_is_last, ..table }, has_header))
     }
 
     fn reader<'a>(&self, text: &'a [u8]) -> csv::Reader<&'a [u8]> {
@@ -82,14 +87,20 @@ impl Table {
         let mut add = |record: &ByteRecord| {
             let mut cells = cells(record);
             match (self.columns, cells.next(), cells.next(), cells.next()) {
-                (_, None | Some([b'#' | b'%', ..]), ..) => {}
+                (_, None, ..) => {}
                 (1, Some(value), None, _) => values.push(parse_value(value)?),
-                (2, Some(state), Some(value), None) => {
+                (2, Some(first), Some(last), None) => {
+                    let (state, value) =
+                        if self.state_is_last { (last, first) } else { (first, last) };
                     states.push(parse_whole(state, "state")?);
                     values.push(parse_value(value)?);
                 }
-                (1, ..) => refuse!("expected one value, as the first row has one column"),
-                _ => refuse!("expected a state's number and a value, with a decimal point"),
+                (1, ..) => refuse!(
+                    "there are more columns than in the first row; remove any title above the header"
+                ),
+                _ => refuse!(
+                    "expected two cells: a state's number, and a value with a decimal point"
+                ),
             }
             Ok(())
         };
