@@ -20,6 +20,9 @@ const BLOCK: usize = 256 << 10;
 /// An error, and its offset in the block that was being parsed.
 pub type Fault = (usize, Error);
 
+/// What a block gave and its number of lines, or else the block and its fault.
+type Outcome<T> = Result<(T, usize), (Vec<u8>, Fault)>;
+
 pub struct Text {
     blocks: Blocks,
     /// The block that single lines are taken from, and how much of it they have used.
@@ -86,7 +89,7 @@ impl Text {
                 check_length(&block).map_err(|error| (0, error)).and_then(|()| parse(&block));
             parsed.map(|piece| (piece, count_lines(&block))).map_err(|fault| (block, fault))
         };
-        let mut parsed: Vec<Result<(T, usize), (Vec<u8>, Fault)>> = Vec::new();
+        let mut parsed: Vec<Outcome<T>> = Vec::new();
         while !(batch.is_empty() && parsed.is_empty()) {
             // One thread does what must be done in order, then joins the others in parsing.
             let in_order = || {
