@@ -109,6 +109,9 @@ impl<'a> StationaryQuery<'a> {
         let start = self.start.take().or(chain.start().map(Start::State));
         let start = start.unwrap_or(Start::Uniform).on(chain)?;
         let mut report = Report { method: Method::Power, ..Report::default() };
+        if self.method == Method::Auto {
+            report.notes.push("power iteration is the only method".into());
+        }
         if chain.scaled_rows() > 0 {
             let rows = chain.scaled_rows();
             report.notes.push(format!("{rows} rows missed 1 by up to 1e-4 and were scaled"));

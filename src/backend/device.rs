@@ -20,9 +20,12 @@ pub enum Precision {
 /// Where the iterations run. The default is [`Device::auto`].
 ///
 /// ```
-/// for device in ergodic::Device::all() {
-///     println!("{device}");
-/// }
+/// use ergodic::{Chain, Device, stationary};
+///
+/// let device = Device::gpu().unwrap_or_else(|_| Device::cpu());
+/// let chain = Chain::from_rows([[0.9, 0.1], [0.2, 0.8]])?;
+/// println!("{}", stationary(&chain).on(&device).solve()?.report());
+/// # Ok::<(), ergodic::Error>(())
 /// ```
 #[derive(Clone, Default)]
 pub struct Device(Kind);
@@ -59,11 +62,6 @@ impl Device {
         return Gpu::best().map(|gpu| Self(Kind::Gpu(gpu)));
         #[cfg(not(feature = "gpu"))]
         Err(crate::Error::Device("this build has no GPU support; enable the `gpu` feature".into()))
-    }
-
-    /// The devices that can be asked for on this machine.
-    pub fn all() -> Vec<Self> {
-        [Self::cpu(), Self::sprs()].into_iter().chain(Self::gpu().ok()).collect()
     }
 
     /// The same device computing in `precision`. Only a GPU has f32.

@@ -5,7 +5,12 @@
 
 pub mod families;
 
-use ergodic::Chain;
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use ergodic::{Chain, Device, Precision};
 
 /// Asserts that `pi` sums to 1 and that each state's inflow is its outflow, to twelve digits.
 ///
@@ -23,4 +28,35 @@ pub fn assert_balances(chain: &Chain, pi: &[f64]) {
         let balances = (inflow - outflow).abs() <= 1e-12 * outflow + 1e-300;
         assert!(balances, "state {state} takes in {inflow:e} and gives out {outflow:e}");
     }
+}
+
+/// The L1 distance.
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum()
+}
+
+/// Says so past the test runner's capture, which would hide a plain `eprintln!`.
+fn skip(why: &str) {
+    _ = writeln!(std::io::stderr(), "skipped: {why}");
+}
+
+/// The GPU in each precision that it has. With `ERGODIC_REQUIRE_GPU` set, having none fails.
+pub fn gpus() -> Vec<Device> {
+    let Ok(gpu) = Device::gpu() else {
+        assert!(std::env::var_os("ERGODIC_REQUIRE_GPU").is_none(), "no GPU adapter was found");
+        skip("no GPU adapter");
+        return Vec::new();
+    };
+    let precisions = [Precision::F64, Precision::F32].into_iter();
+    precisions.filter_map(|precision| gpu.clone().with_precision(precision).ok()).collect()
+}
+
+/// The folder of public benchmark models beside the checkout, if it is there.
+pub fn public_data() -> Option<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
+    if !folder.is_dir() {
+        skip("no public data in ../shared/data");
+    }
+    folder.is_dir().then_some(folder)
 }

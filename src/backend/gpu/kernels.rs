@@ -103,15 +103,7 @@ impl Gpu {
         workgroups: usize,
     ) {
         let pipeline = &self.context.kernels.pipelines[self.precision as usize][kernel as usize];
-        let compile = || self.compile(kernel, immediates.len());
-        match (kernel, std::env::var("SH")) {
-            (Kernel::Slices, Ok(name)) => {
-                static ALL: std::sync::Mutex<std::collections::BTreeMap<String, ComputePipeline>> =
-                    std::sync::Mutex::new(std::collections::BTreeMap::new());
-                pass.set_pipeline(ALL.lock().unwrap().entry(name).or_insert_with(compile));
-            }
-            _ => pass.set_pipeline(pipeline.get_or_init(compile)),
-        }
+        pass.set_pipeline(pipeline.get_or_init(|| self.compile(kernel, immediates.len())));
         for (index, &binding) in (0..).zip(bindings) {
             pass.set_bind_group(index, binding, &[]);
         }
@@ -125,10 +117,6 @@ impl Gpu {
     fn compile(self, kernel: Kernel, immediate_bytes: usize) -> ComputePipeline {
         let (device, kernels) = (&self.context.device, &self.context.kernels);
         let (body, groups) = kernel.definition();
-        let body = match (kernel, std::env::var("SH")) {
-            (Kernel::Slices, Ok(name)) => std::fs::read_to_string(name).unwrap(),
-            _ => body.to_string(),
-        };
         let real = match self.precision {
             Precision::F32 => "alias Real = f32;",
             Precision::F64 => "enable wgpu_f64; alias Real = f64;",

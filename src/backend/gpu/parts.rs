@@ -130,24 +130,8 @@ impl Part {
             &gpu.context.upload(cast_slice(&layout.offsets.items))?,
             &upload_reals(gpu, layout.values.items.as_flattened())?,
         ]);
-        if std::env::var("SH").is_ok() && std::env::var("QUIET").is_err() {
-            eprintln!(
-                "part: slices {} slots {} offsets {} values {} long {} {}",
-                layout.slices.len(),
-                layout.slots.len(),
-                layout.offsets.items.len(),
-                layout.values.items.len(),
-                layout.long_rows.rows.len(),
-                layout.long_rows.sources.len()
-            );
-        }
-        let slices = Dispatch {
-            matrix,
-            workgroups: layout
-                .slices
-                .len()
-                .div_ceil(std::env::var("SPG").map_or(SLICES_PER_GROUP, |v| v.parse().unwrap())),
-        };
+        let slices =
+            Dispatch { matrix, workgroups: layout.slices.len().div_ceil(SLICES_PER_GROUP) };
         let long = Some(&layout.long_rows).filter(|long| !long.rows.is_empty());
         Ok(Self {
             key,

@@ -8,7 +8,7 @@ mod long_rows;
 mod pool;
 mod slices;
 
-pub use bands::{Band, Bands, Entry};
+pub use bands::{Band, Bands};
 pub use long_rows::LongRows;
 pub use slices::{CONSECUTIVE, Slice, Slices};
 

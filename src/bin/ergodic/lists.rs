@@ -1,0 +1,47 @@
+//! `ergodic models` and `ergodic devices`.
+
+use ergodic::{Device, Precision, models::CATALOGUE};
+use serde_json::json;
+
+use crate::reply::Reply;
+
+pub fn models() -> Reply {
+    let (mut reply, mut entries) = (Reply::default(), Vec::new());
+    for model in CATALOGUE {
+        reply.say(format!("{}\n    {}", model.example, model.description));
+        entries.push(json!({
+            "name": model.name,
+            "parameters": model.parameters,
+            "description": model.description,
+            "example": model.example,
+        }));
+    }
+    reply.set("models", entries.into());
+    reply
+}
+
+pub fn devices() -> Reply {
+    let (mut reply, mut entries) = (Reply::default(), Vec::new());
+    let threads = rayon::current_num_threads();
+    let gpu = Device::gpu();
+    let mut devices = vec![
+        (Device::cpu(), format!("cpu (tuned kernels, {threads} threads)")),
+        (Device::sprs(), "sprs (the plain reference, one thread)".into()),
+    ];
+    devices.extend(gpu.iter().map(|gpu| (gpu.clone(), gpu.to_string())));
+    for (device, description) in devices {
+        let precision = if device.precision() == Precision::F64 { "f64" } else { "f32" };
+        entries.push(json!({
+            "device": description.split(' ').next(),
+            "description": description,
+            "precision": precision,
+            "software": device.is_software(),
+        }));
+        reply.say(description);
+    }
+    if let Err(why) = gpu {
+        reply.say(why.to_string());
+    }
+    reply.set("devices", entries.into());
+    reply
+}
