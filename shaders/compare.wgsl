@@ -1,16 +1,17 @@
-// Each workgroup writes its share of a `Comparison`: Σx, Σ|x − y| and the largest relative gap.
+// Each workgroup writes its share of Σx, Σ|x − y|, the largest relative gap and Σxy.
 
-var<immediate> least: Real;
+struct Options { floor: Real, first_share: Real }
+var<immediate> options: Options;
 
 @group(0) @binding(0) var<storage, read_write> shares: array<Real>;
 @group(1) @binding(0) var<storage> x: array<Real>;
 @group(2) @binding(0) var<storage> y: array<Real>;
 
 const SIZE = 256u;
-var<workgroup> parts: array<vec3<Real>, SIZE>;
+var<workgroup> parts: array<vec4<Real>, SIZE>;
 
-fn merge(a: vec3<Real>, b: vec3<Real>) -> vec3<Real> {
-    return vec3(a.xy + b.xy, max(a.z, b.z));
+fn merge(a: vec4<Real>, b: vec4<Real>) -> vec4<Real> {
+    return vec4(a.xy + b.xy, max(a.z, b.z), a.w + b.w);
 }
 
 @compute @workgroup_size(SIZE)
@@ -19,10 +20,10 @@ fn main(
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) local: u32,
 ) {
-    var part = vec3<Real>();
+    var part = vec4<Real>();
     for (var i = group.x * SIZE + local; i < arrayLength(&x); i += groups.x * SIZE) {
         let gap = abs(x[i] - y[i]);
-        part = merge(part, vec3(x[i], gap, gap / (abs(x[i]) + least)));
+        part = merge(part, vec4(x[i], gap, gap / (abs(x[i]) + options.floor), x[i] * y[i]));
     }
     parts[local] = part;
     for (var half = SIZE / 2u; half > 0u; half /= 2u) {
@@ -30,5 +31,5 @@ fn main(
         if local < half { parts[local] = merge(parts[local], parts[local + half]); }
     }
     workgroupBarrier();
-    if local < 3u { shares[3u * group.x + local] = parts[0][local]; }
+    if local < 4u { shares[4u * (u32(options.first_share) + group.x) + local] = parts[0][local]; }
 }

@@ -8,14 +8,14 @@ use super::{Comparison, Vector, concrete, layout::LANES};
 use crate::{error::Result, memory};
 
 /// The numbers that one thread takes at a time. Fixed, so that sums ignore the thread count.
-const BLOCK: usize = 1 << 13;
+const BLOCK: usize = 1 << 12;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([f64; LANES]);
 
 /// Aligned to the cache, and padded with zeros to whole slices.
-pub(super) struct HostVector {
+pub(crate) struct HostVector {
     lines: Vec<Line>,
     states: usize,
 }
@@ -68,15 +68,31 @@ impl Vector for HostVector {
         Ok(copy)
     }
 
-    fn scale(&mut self, factor: f64) -> Result<()> {
-        let blocks = self.padded_mut().par_chunks_mut(BLOCK);
-        blocks.for_each(|block| block.iter_mut().for_each(|x| *x *= factor));
+    fn combine(&mut self, keep: f64, terms: &[(f64, &dyn Vector)]) -> Result<()> {
+        let terms: Vec<_> =
+            terms.iter().map(|&(f, term)| (f, concrete::<Self>(term).padded())).collect();
+        self.padded_mut().par_chunks_mut(BLOCK).enumerate().for_each(|(block, sums)| {
+            dispatch!(Level::new(), _ => {
+                sums.iter_mut().for_each(|sum| *sum *= keep);
+                for &(factor, term) in &terms {
+                    for (sum, x) in sums.iter_mut().zip(&term[block * BLOCK..]) {
+                        *sum += factor * x;
+                    }
+                }
+            });
+        });
         Ok(())
     }
 
-    fn add(&mut self, other: &dyn Vector) -> Result<()> {
-        self.zip_with(concrete::<Self>(other).padded(), |x, y| *x += y);
-        Ok(())
+    fn dots(&self, others: &[&dyn Vector]) -> Result<Vec<f64>> {
+        let others: Vec<_> = others.iter().map(|&other| concrete::<Self>(other).padded()).collect();
+        let in_block = |(block, x): (usize, &[f64])| -> Vec<f64> {
+            let dot =
+                |y: &&[f64]| dispatch!(Level::new(), simd => dot(simd, x, &y[block * BLOCK..]));
+            others.iter().map(dot).collect()
+        };
+        let blocks: Vec<_> = self.padded().par_chunks(BLOCK).enumerate().map(in_block).collect();
+        Ok((0..others.len()).map(|k| blocks.iter().map(|dots| dots[k]).sum()).collect())
     }
 
     fn compare(&self, other: &dyn Vector, floor: f64) -> Result<Comparison> {
@@ -85,6 +101,15 @@ impl Vector for HostVector {
         let parts: Vec<_> = self.padded().par_chunks(BLOCK).zip(theirs).map(compare).collect();
         Ok(parts.into_iter().fold(Comparison::default(), Comparison::merge))
     }
+}
+
+#[inline(always)]
+fn dot<S: Simd>(simd: S, x: &[f64], y: &[f64]) -> f64 {
+    let mut sum = f64x8::splat(simd, 0.0);
+    for (x, y) in x.as_chunks().0.iter().zip(y.as_chunks::<8>().0) {
+        sum += f64x8::load_array_ref(simd, x) * f64x8::load_array_ref(simd, y);
+    }
+    sum.reduce_sum()
 }
 
 #[inline(always)]

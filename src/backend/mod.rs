@@ -19,6 +19,7 @@ mod tests;
 use std::any::Any;
 
 pub use device::{Device, Precision};
+pub(crate) use host::HostVector;
 pub(crate) use refined::Refined;
 pub(crate) use step::Step;
 pub use stepper::Stepper;
@@ -33,10 +34,11 @@ pub(crate) trait Vector: Any + Send {
 
     fn read(&self) -> Result<Vec<f64>>;
 
-    fn scale(&mut self, factor: f64) -> Result<()>;
+    /// self = keep·self + Σ factor·term.
+    fn combine(&mut self, keep: f64, terms: &[(f64, &dyn Vector)]) -> Result<()>;
 
-    /// self += other.
-    fn add(&mut self, other: &dyn Vector) -> Result<()>;
+    /// The dot product with each of `others`.
+    fn dots(&self, others: &[&dyn Vector]) -> Result<Vec<f64>>;
 
     /// Measures self against `other`; see [`Comparison::relative`] for `floor`.
     fn compare(&self, other: &dyn Vector, floor: f64) -> Result<Comparison>;
@@ -92,6 +94,6 @@ fn concrete<V: Vector>(vector: &dyn Vector) -> &V {
     (vector as &dyn Any).downcast_ref().expect(FOREIGN)
 }
 
-fn concrete_mut<V: Vector>(vector: &mut dyn Vector) -> &mut V {
+pub(crate) fn concrete_mut<V: Vector>(vector: &mut dyn Vector) -> &mut V {
     (vector as &mut dyn Any).downcast_mut().expect(FOREIGN)
 }

@@ -43,7 +43,7 @@ impl Operator for Refined<'_> {
         self.series.write(&residual)?;
         for _ in 1..steps {
             self.inner.advance(&mut *self.term, 1)?;
-            self.series.add(&*self.term)?;
+            self.series.combine(1.0, &[(1.0, &*self.term)])?;
         }
         self.change *= self.term.compare(&*self.zero, 1.0)?.distance;
         x.zip_with(&self.series.read()?, |x, correction| *x += size * correction);

@@ -42,8 +42,9 @@ fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn O
                 operator.advance(&mut *x, 3).unwrap();
                 let last = operator.last_step(&*x).unwrap();
                 let mut seen = x.read().unwrap();
-                x.scale(2.0).unwrap();
-                x.add(&*y).unwrap();
+                x.combine(0.5, &[]).unwrap();
+                x.combine(4.0, &[(0.25, &*y), (0.75, &*y)]).unwrap();
+                seen.extend(x.dots(&[&*x, &*y]).unwrap());
                 let gap = x.compare(&*y, 0.5 / n as f64).unwrap();
                 seen.extend([last.mass, 1.0 + last.distance, gap.mass, gap.distance, gap.relative]);
                 seen

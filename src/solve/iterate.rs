@@ -168,7 +168,7 @@ fn advance(operator: &mut dyn Operator, x: &mut dyn Vector, steps: u64) -> Resul
     operator.advance(x, steps)?;
     let last = operator.last_step(x)?;
     if (last.mass - 1.0).abs() > 1e-14 {
-        x.scale(1.0 / last.mass)?;
+        x.combine(1.0 / last.mass, &[])?;
     }
     Ok(last.distance)
 }

@@ -11,7 +11,7 @@ use super::kernels::Kernels;
 use crate::error::{Error, Result};
 
 /// Transfers go in pieces of this size, so that staging does not double the memory.
-pub const TRANSFER: usize = 32 << 20;
+const TRANSFER: usize = 32 << 20;
 
 const INSTALL: &str = "install the Vulkan driver and loader for your GPU (on Debian and Ubuntu: \
     libvulkan1 with the vendor's driver, or mesa-vulkan-drivers, which includes a software \
@@ -161,6 +161,6 @@ fn keep_first(failure: &Failure, error: Error) {
     failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
 }
 
-fn failed(cause: impl std::fmt::Display) -> Error {
+pub fn failed(cause: impl std::fmt::Display) -> Error {
     Error::Device(format!("the GPU failed: {cause}; use --device cpu"))
 }

@@ -19,7 +19,7 @@ pub enum Kernel {
     LongRows,
     Product,
     Scale,
-    Add,
+    Combine,
     Compare,
 }
 
@@ -33,7 +33,7 @@ impl Kernel {
             Self::LongRows => (include_str!("../../../shaders/long_rows.wgsl"), &[1, 3]),
             Self::Product => (include_str!("../../../shaders/product.wgsl"), &[1, 1]),
             Self::Scale => (include_str!("../../../shaders/scale.wgsl"), &[]),
-            Self::Add => (include_str!("../../../shaders/add.wgsl"), &[1]),
+            Self::Combine => (include_str!("../../../shaders/combine.wgsl"), &[1]),
             Self::Compare => (include_str!("../../../shaders/compare.wgsl"), &[1, 1]),
         }
     }

@@ -2,10 +2,10 @@
 
 use wgpu::{BindGroup, Buffer, ComputePass};
 
-use super::{Gpu, kernels::Kernel};
+use super::{Gpu, context::failed, kernels::Kernel};
 use crate::{
     backend::{Comparison, Precision, Vector, concrete, layout::LANES},
-    error::{Error, Result},
+    error::Result,
     memory,
 };
 
@@ -64,6 +64,30 @@ impl GpuVector {
             self.gpu.dispatch(pass, kernel, &bindings, immediates, workgroups);
         }
     }
+
+    /// What each workgroup of `compare.wgsl` finds, for one of `others` after another.
+    fn reduce(&self, others: &[&dyn Vector], floor: f64) -> Result<Vec<[f64; 4]>> {
+        let gpu = self.gpu;
+        let pairs =
+            others.iter().flat_map(|&y| self.segments.iter().zip(&concrete::<Self>(y).segments));
+        let workgroups = self.segments[0].len.div_ceil(ENTRIES_PER_GROUP).min(SHARES);
+        let shares = Segment::zeros(gpu, 4 * workgroups * others.len() * self.segments.len())?;
+        gpu.context.submit(|pass| {
+            for (pair, (x, y)) in pairs.enumerate() {
+                let bindings = [&shares.writing, &x.reading, &y.reading];
+                gpu.with_bytes(&[floor, (pair * workgroups) as f64], |options| {
+                    gpu.dispatch(pass, Kernel::Compare, &bindings, options, workgroups);
+                });
+            }
+        })?;
+        let mut numbers = Vec::new();
+        shares.read_into(gpu, &mut numbers)?;
+        // A shader's `max` swallows NaN, but its sums do not.
+        if numbers.iter().any(|number| !number.is_finite()) {
+            return Err(failed("it returned numbers that are not finite"));
+        }
+        Ok(numbers.as_chunks().0.to_vec())
+    }
 }
 
 impl Vector for GpuVector {
@@ -81,37 +105,29 @@ impl Vector for GpuVector {
         Ok(values)
     }
 
-    fn scale(&mut self, factor: f64) -> Result<()> {
-        self.gpu.with_bytes(&[factor], |factor| {
-            self.gpu.context.submit(|pass| self.map(pass, Kernel::Scale, &[], factor))
+    fn combine(&mut self, mut keep: f64, terms: &[(f64, &dyn Vector)]) -> Result<()> {
+        let gpu = self.gpu;
+        gpu.context.submit(|pass| {
+            if terms.is_empty() {
+                gpu.with_bytes(&[keep], |keep| self.map(pass, Kernel::Scale, &[], keep));
+            }
+            for &(factor, term) in terms {
+                let factors = [std::mem::replace(&mut keep, 1.0), factor];
+                gpu.with_bytes(&factors, |f| self.map(pass, Kernel::Combine, &[concrete(term)], f));
+            }
         })
     }
 
-    fn add(&mut self, other: &dyn Vector) -> Result<()> {
-        self.gpu.context.submit(|pass| self.map(pass, Kernel::Add, &[concrete(other)], &[]))
+    fn dots(&self, others: &[&dyn Vector]) -> Result<Vec<f64>> {
+        let shares = self.reduce(others, 1.0)?;
+        let each = shares.chunks(shares.len() / others.len().max(1));
+        Ok(each.map(|shares| shares.iter().map(|&[.., dot]| dot).sum()).collect())
     }
 
     fn compare(&self, other: &dyn Vector, floor: f64) -> Result<Comparison> {
-        let (gpu, mut numbers) = (self.gpu, Vec::new());
-        for (x, y) in self.segments.iter().zip(&concrete::<Self>(other).segments) {
-            let workgroups = x.len.div_ceil(ENTRIES_PER_GROUP).min(SHARES);
-            let shares = Segment::zeros(gpu, 3 * workgroups)?;
-            let bindings = [&shares.writing, &x.reading, &y.reading];
-            gpu.with_bytes(&[floor], |floor| {
-                gpu.context.submit(|pass| {
-                    gpu.dispatch(pass, Kernel::Compare, &bindings, floor, workgroups)
-                })
-            })?;
-            shares.read_into(gpu, &mut numbers)?;
-        }
-        // A shader's `max` swallows NaN, but its sums do not.
-        if numbers.iter().any(|number| !number.is_finite()) {
-            return Err(Error::Device(
-                "the GPU returned numbers that are not finite; use --device cpu".into(),
-            ));
-        }
         let share =
-            |&[mass, distance, relative]: &[f64; 3]| Comparison { mass, distance, relative };
-        Ok(numbers.as_chunks().0.iter().map(share).fold(Comparison::default(), Comparison::merge))
+            |[mass, distance, relative, _]: [f64; 4]| Comparison { mass, distance, relative };
+        let shares = self.reduce(&[other], floor)?.into_iter().map(share);
+        Ok(shares.fold(Comparison::default(), Comparison::merge))
     }
 }
