@@ -62,7 +62,7 @@ fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn O
 
 #[test]
 fn cpu_matches_sprs() {
-    let sizes = [1, 2, 31, 32, 33, 700, 5001, 150_000, 150_001];
+    let sizes = [1, 2, 31, 32, 33, 700, 5001, 300_000, 300_001];
     matches_sprs(&sizes, 1e-12, |step| Device::cpu().raw_operator(step).unwrap());
 }
 

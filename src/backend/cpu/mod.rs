@@ -1,10 +1,11 @@
 //! The tuned CPU step: each band of destinations is one task, in the layout that suits it.
 
+mod bins;
 mod slices;
-mod tiles;
+mod streaming;
 
+use bins::{Bins, Feeds};
 use rayon::prelude::*;
-use tiles::Tiles;
 
 use super::{
     Step,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{error::Result, precise};
 
-/// The sums of a band should stay in the second-level cache.
+/// Larger bands share more patterns, and smaller ones share the work out better.
 const BAND_ROWS: usize = 1 << 16;
 /// Below this many transitions, sharing a step out costs more than it saves.
 const WORTH_THREADS: usize = 40_000;
@@ -23,13 +24,14 @@ const CACHED_STATES: usize = 1 << 21;
 /// Far tails are cut to 0 here: many processors handle denormals a hundred times more slowly.
 const NEGLIGIBLE: f64 = 1e-290;
 
-enum Layout {
+enum Layout<B = Bins> {
     Slices(Slices),
-    Tiles(Tiles),
+    Bins(B),
 }
 
 pub(super) struct Tuned {
     bands: Vec<Layout>,
+    feeds: Feeds,
     band_rows: usize,
     states: usize,
     threaded: bool,
@@ -40,22 +42,26 @@ pub(super) struct Tuned {
 impl Tuned {
     pub fn new(step: Step) -> Result<Self> {
         let plan = Bands::new(step, BAND_ROWS)?;
-        let mut bands = Vec::new();
-        let compile = |band: Band| match tiles::suit(band) {
-            true => Layout::Tiles(Tiles::compile(band)),
+        let (states, block) = (step.states(), bins::block_size(step));
+        let (mut bands, mut feeds) = (Vec::new(), Feeds::new(states, block));
+        let compile = |band: Band| match bins::suit(band) {
+            true => Layout::Bins(bins::compile(band, block)),
             false => Layout::Slices(Slices::compile(band)),
         };
         plan.compile(compile, |band| {
-            bands.push(band);
+            bands.push(match band {
+                Layout::Slices(slices) => Layout::Slices(slices),
+                Layout::Bins(compiled) => Layout::Bins(feeds.add(compiled)),
+            });
             Ok(())
         })?;
-        let states = step.states();
+        feeds.finish()?;
         let scaling = match plan.source_scale {
             Some(scale) => Some((scale, HostVector::zeros(states)?)),
             None => None,
         };
         let threaded = step.transitions() >= WORTH_THREADS;
-        Ok(Self { bands, band_rows: plan.rows, states, threaded, scaling })
+        Ok(Self { bands, feeds, band_rows: plan.rows, states, threaded, scaling })
     }
 }
 
@@ -69,18 +75,19 @@ impl HostKernel for Tuned {
             }
             None => x.padded(),
         };
+        // SAFETY (here and below): the layouts were compiled for as many states as x has.
+        unsafe { self.feeds.fill(x) };
         let uncached = self.states > CACHED_STATES;
         let apply = |(band, (next, layout)): (usize, (&mut [f64], &Layout))| {
             let first = band * self.band_rows;
-            // SAFETY: the layouts were compiled for a chain of as many states as x has.
             let long_rows = match layout {
                 Layout::Slices(slices) => {
                     unsafe { slices::apply(slices, x, first, next, uncached) };
                     &slices.long_rows
                 }
-                Layout::Tiles(tiles) => {
-                    tiles.apply(x, first, next);
-                    &tiles.long_rows
+                Layout::Bins(bins) => {
+                    self.feeds.sum(bins, &x[first..], next);
+                    &bins.long_rows
                 }
             };
             add_long_rows(long_rows, x, first, next);

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 
-use super::NEGLIGIBLE;
+use super::{NEGLIGIBLE, streaming};
 use crate::backend::layout::{CONSECUTIVE, LANES, Slice, Slices};
 
 /// Writes the band that starts at state `first`. If `uncached`, the writes bypass the cache.
@@ -19,13 +19,13 @@ pub unsafe fn apply(layout: &Slices, x: &[f64], first: usize, next: &mut [f64], 
                 let offsets = &layout.offsets.items[slice.offsets as usize];
                 offsets.iter().zip(sums).for_each(|(&offset, sum)| next[offset as usize] = sum);
             } else if uncached {
-                stream(&sums, &mut next[..LANES]);
+                streaming::store(&sums, &mut next.as_chunks_mut().0[0]);
             } else {
                 next[..LANES].copy_from_slice(&sums);
             }
         }
     });
-    finish_streams();
+    streaming::finish();
 }
 
 #[inline(always)]
@@ -57,28 +57,4 @@ unsafe fn sum_slots<S: Simd>(simd: S, layout: &Slices, slice: &Slice, x: &[f64])
         sum.abs().simd_lt(NEGLIGIBLE).select(zero, sum).store_array(flushed);
     }
     flushed
-}
-
-/// An ordinary store first reads the line that it replaces, which is a third of a step's traffic.
-#[inline(always)]
-fn stream(sums: &[f64; LANES], next: &mut [f64]) {
-    #[cfg(target_arch = "x86_64")]
-    if next.as_ptr().addr().is_multiple_of(64) {
-        use std::arch::x86_64::{_mm_loadu_pd, _mm_stream_pd};
-        for (next, sums) in next.as_chunks_mut::<2>().0.iter_mut().zip(sums.as_chunks::<2>().0) {
-            // SAFETY: both hold two numbers, `next` is aligned, and `finish_streams` follows.
-            unsafe { _mm_stream_pd(next.as_mut_ptr(), _mm_loadu_pd(sums.as_ptr())) };
-        }
-        return;
-    }
-    next.copy_from_slice(sums);
-}
-
-#[inline(always)]
-fn finish_streams() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence()
-    };
 }
