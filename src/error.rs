@@ -47,7 +47,7 @@ impl From<Infallible> for Error {
 pub struct Unsettled {
     /// Why the run stopped, and what to try.
     pub reason: String,
-    /// The last iterate, which may be far from the truth.
+    /// The last iterate, which may be far from the truth. Empty for a method that has none.
     pub best: Vec<f64>,
     /// What the run did.
     pub report: Report,

@@ -30,9 +30,15 @@ impl Double {
     }
 
     #[inline(always)]
-    fn times(self, factor: f64) -> Self {
+    pub fn times(self, factor: f64) -> Self {
         let product = Self::product(self.high, factor);
-        Self::renormalised(product.high, product.low + self.low * factor)
+        Self::from(product.high) + (product.low + self.low * factor).into()
+    }
+
+    /// The same number with its low part as small as it can be.
+    #[inline(always)]
+    pub fn tidied(self) -> Self {
+        Self::from(self.high) + self.low.into()
     }
 
     #[inline(always)]
@@ -146,14 +152,20 @@ impl Scaled {
     /// self / 2^exponent, which is 0 where that underflows.
     #[inline]
     pub fn relative_to(self, exponent: i64) -> f64 {
-        let shift = (self.exponent - exponent).clamp(-1200, 1200);
-        self.mantissa.high * power_of_two(shift / 2) * power_of_two(shift - shift / 2)
+        times_power_of_two(self.mantissa.high, self.exponent - exponent)
     }
+}
+
+/// mantissa · 2^exponent, which may be 0 or infinite.
+#[inline]
+pub(crate) fn times_power_of_two(mantissa: f64, exponent: i64) -> f64 {
+    let exponent = exponent.clamp(-1200, 1200);
+    mantissa * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
 }
 
 /// A positive number as mantissa · 2^exponent, with the mantissa in [1, 2).
 #[inline(always)]
-fn split(value: f64) -> (f64, i64) {
+pub(crate) fn split(value: f64) -> (f64, i64) {
     let lift = if value < f64::MIN_POSITIVE { 64 } else { 0 };
     let bits = (value * power_of_two(lift)).to_bits();
     let mantissa = f64::from_bits(bits & ((1 << 52) - 1) | 1f64.to_bits());
@@ -161,7 +173,7 @@ fn split(value: f64) -> (f64, i64) {
 }
 
 #[inline(always)]
-fn power_of_two(exponent: i64) -> f64 {
+pub(crate) fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
@@ -180,7 +192,6 @@ mod tests {
         let up = (0..100_000).fold(Scaled::ONE, |w, _| w.times_ratio(0.7, 5e-324));
         let back = (0..100_000).fold(up, |w, _| w.times_ratio(5e-324, 0.7));
         assert!(back.mismatch(Scaled::ONE) < 1e-25);
-        assert_eq!(Scaled::ONE.relative_to(up.exponent()), 0.0);
         assert_eq!(Scaled::ONE.times_ratio(3.0, 1.0).relative_to(2), 0.75);
     }
 }

@@ -19,6 +19,20 @@ pub enum Method {
     Auto,
     /// Repeat x ← xP.
     Power,
+    /// Ratios along a spanning tree, for reversible chains.
+    #[cfg_attr(feature = "cli", value(alias = "detailed-balance"))]
+    Balance,
+    /// Sparse elimination that never subtracts.
+    #[cfg_attr(feature = "cli", value(alias = "elimination"))]
+    Gth,
+    /// Sweeps over the balance equations.
+    #[cfg_attr(feature = "cli", value(alias = "gs"))]
+    GaussSeidel,
+    /// Power iteration with Anderson acceleration, a Krylov method.
+    #[cfg_attr(feature = "cli", value(alias = "krylov"))]
+    Anderson,
+    /// Aggregation on many levels, for chains that mix slowly.
+    Multilevel,
 }
 
 impl fmt::Display for Method {
@@ -26,6 +40,11 @@ impl fmt::Display for Method {
         f.write_str(match self {
             Self::Auto => "auto",
             Self::Power => "power",
+            Self::Balance => "balance",
+            Self::Gth => "gth",
+            Self::GaussSeidel => "gauss-seidel",
+            Self::Anderson => "anderson",
+            Self::Multilevel => "multilevel",
         })
     }
 }
@@ -54,7 +73,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} on {}: {} iterations in {:.3?}, L1 error about {:.1e}",
+            "{} on {}: {} iterations in {:.3?}, error about {:.1e}",
             self.method, self.device, self.iterations, self.time, self.error
         )
     }
@@ -112,7 +131,24 @@ impl Monitor<'_> {
         }
     }
 
+    pub fn stop(&self) -> Stop {
+        Stop { cancel: self.cancel.clone(), deadline: self.deadline }
+    }
+
     pub fn out_of_time(&self) -> bool {
         self.deadline.is_some_and(|end| Instant::now() >= end)
+    }
+}
+
+/// The part of a [`Monitor`] that worker threads can consult.
+#[derive(Default)]
+pub(crate) struct Stop {
+    cancel: Cancel,
+    deadline: Option<Instant>,
+}
+
+impl Stop {
+    pub fn is_due(&self) -> bool {
+        self.cancel.is_cancelled() || self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 }

@@ -92,6 +92,11 @@ impl Device {
         }
     }
 
+    /// Whether methods that have only a CPU form may run.
+    pub(crate) fn is_tuned_cpu(&self) -> bool {
+        matches!(self.0, Kind::Auto | Kind::Cpu)
+    }
+
     /// An operator that is good to f64, by refinement if need be.
     pub(crate) fn operator<'a>(&self, step: Step<'a>) -> Result<Box<dyn Operator + 'a>> {
         let operator = self.raw_operator(step)?;

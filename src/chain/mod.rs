@@ -185,6 +185,16 @@ impl Chain {
         self.matrix.rows()
     }
 
+    /// Whether each state is one of `set`.
+    pub(crate) fn mark(&self, set: &[usize]) -> Result<Vec<bool>> {
+        let mut marks = vec![false; self.states()];
+        for &state in set {
+            self.check_state(state)?;
+            marks[state] = true;
+        }
+        Ok(marks)
+    }
+
     pub(crate) fn check_state(&self, state: usize) -> Result<()> {
         if state >= self.states() {
             refuse!("there is no state {state}: the states are 0 to {}", self.states() - 1);

@@ -1,30 +1,40 @@
-//! Power iteration: x ← xM, where M is P unless P would oscillate or crawl.
+//! Power iteration, x ← xM, plain or accelerated, on any device. M is P unless P would oscillate
+//! or crawl.
 
 use super::{
     Job,
-    iterate::{Witness, iterate},
+    anderson::Anderson,
+    evidence::{Evidence, Sighting},
+    iterate::{Iteration, Witness, iterate},
 };
 use crate::{
-    backend::Step,
-    chain::Time,
+    backend::{Device, Operator, Precision, Refined, Step, Vector},
+    chain::{Time, normalise},
     error::Result,
-    structure::{Balance, period},
+    precise,
+    structure::period,
 };
 
-pub(crate) fn power(job: &mut Job, start: Vec<f64>) -> Result<Vec<f64>> {
-    let step = paced(job)?;
-    let slack = job.tolerance / 4.0;
-    let witness = match Balance::find(step.rows, slack)?.filter(|balance| balance.error <= slack) {
-        Some(balance) => {
-            job.note("the chain is reversible, so detailed balance vouches for the iterate");
-            Witness::Known { pi: balance.distribution()?, error: balance.error }
-        }
-        None => {
-            job.note("a second iterate, from a random start, vouches for the first");
-            Witness::Twin
-        }
-    };
-    iterate(job, step, start, witness)
+/// Steps are much cheaper than mixing vectors, so this many go between two leaps.
+const STEPS_PER_LEAP: u64 = 24;
+const DEPTH: usize = 10;
+
+pub fn power(
+    job: &mut Job,
+    start: Vec<f64>,
+    witness: Witness,
+    accelerated: bool,
+) -> Result<Vec<f64>> {
+    let (step, known_error) = (paced(job)?, witness.known_error);
+    let mut run = Power::new(
+        job.device.clone(),
+        step,
+        [start, witness.values],
+        known_error.is_none(),
+        accelerated,
+    )?;
+    job.report.device = run.device.to_string();
+    iterate(job, &mut run, known_error, None)
 }
 
 /// Sets the pace so that the busiest state moves with a probability from ½ to 0.9.
@@ -53,4 +63,150 @@ fn paced<'a>(job: &mut Job<'a, '_>) -> Result<Step<'a>> {
         }
     });
     Ok(Step { rows, pace })
+}
+
+struct Power<'a> {
+    device: Device,
+    step: Step<'a>,
+    /// Absent only while it is being replaced.
+    operator: Option<Box<dyn Operator + 'a>>,
+    x: Iterate,
+    y: Iterate,
+    twins: bool,
+    refined: bool,
+}
+
+struct Iterate {
+    vector: Box<dyn Vector>,
+    anderson: Option<Anderson>,
+    /// Steps since the last leap.
+    steps: u64,
+    /// The L1 change in the last step.
+    change: f64,
+}
+
+impl<'a> Power<'a> {
+    fn new(
+        device: Device,
+        step: Step<'a>,
+        starts: [Vec<f64>; 2],
+        twins: bool,
+        accelerated: bool,
+    ) -> Result<Self> {
+        let refined = device.precision() == Precision::F32;
+        let (operator, [x, y]) = (device.operator(step)?, starts);
+        let x = Iterate::new(&*operator, x, accelerated)?;
+        let y = Iterate::new(&*operator, y, accelerated && twins)?;
+        Ok(Self { device, step, operator: Some(operator), x, y, twins, refined })
+    }
+
+    fn refine(&mut self) -> Result<()> {
+        let Some(inner) = self.operator.take() else { return Ok(()) };
+        let operator = self.operator.insert(Box::new(Refined::new(self.step, inner)?));
+        for iterate in [&mut self.x, &mut self.y] {
+            *iterate =
+                Iterate::new(&**operator, iterate.vector.read()?, iterate.anderson.is_some())?;
+        }
+        self.refined = true;
+        Ok(())
+    }
+}
+
+impl Iteration for Power<'_> {
+    fn nominal_seconds(&self) -> f64 {
+        self.device.nominal_seconds(self.step)
+    }
+
+    fn advance(&mut self, mut steps: u64) -> Result<u64> {
+        if self.x.anderson.is_some() {
+            steps = steps.min(STEPS_PER_LEAP - self.x.steps % STEPS_PER_LEAP);
+        }
+        if let Some(operator) = self.operator.as_deref_mut() {
+            self.x.advance(operator, steps)?;
+            if self.twins {
+                self.y.advance(operator, steps)?;
+            }
+        }
+        Ok(steps)
+    }
+
+    fn look(&mut self, floor: f64) -> Result<Sighting> {
+        let gap = self.x.vector.compare(&*self.y.vector, floor)?;
+        let leap =
+            self.x.anderson.as_ref().map(|anderson| anderson.amplification * STEPS_PER_LEAP as f64);
+        Ok(Sighting {
+            change: self.x.change,
+            fastest_approach: leap.is_none().then_some(self.x.change + self.y.change),
+            distance: gap.distance,
+            relative: gap.relative,
+            least_relaxation: leap.unwrap_or(1.0),
+        })
+    }
+
+    fn distribution(&self) -> Result<Vec<f64>> {
+        let mut pi = self.x.vector.read()?;
+        normalise(&mut pi);
+        Ok(pi)
+    }
+
+    /// Both iterates can share the device's rounding, and this residual does not.
+    fn exact_change(&self, pi: &[f64]) -> Result<Option<f64>> {
+        let residual = self.step.residual(pi)?;
+        Ok(Some(precise::par_sum(pi.len(), |state| residual[state].abs())))
+    }
+
+    fn adapt(&mut self, job: &mut Job, evidence: &Evidence) -> Result<()> {
+        let done = job.report.iterations;
+        let to_go = evidence.steps_needed().min(8.0 * done as f64);
+        if !self.refined && (evidence.excess() <= 1.0 || evidence.held_by_rounding()) {
+            job.note(format!("rounding held the iterate back, so steps after {done} were refined"));
+            self.refine()?;
+        } else if let Some(gpu) = self.device.faster_for(self.step, to_go) {
+            let starts = [self.x.vector.read()?, self.y.vector.read()?];
+            match Self::new(gpu, self.step, starts, self.twins, self.x.anderson.is_some()) {
+                Ok(moved) => {
+                    *self = moved;
+                    job.report.device = self.device.to_string();
+                    job.note(format!(
+                        "the run looked long, so it moved to the GPU after {done} steps"
+                    ));
+                }
+                Err(cause) => {
+                    self.device = Device::cpu();
+                    job.note(format!("the run stayed on the CPU, because {cause}"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterate {
+    fn new(operator: &dyn Operator, start: Vec<f64>, accelerated: bool) -> Result<Self> {
+        let anderson =
+            accelerated.then(|| Anderson::new(DEPTH, 1e3, || operator.zeros())).transpose()?;
+        Ok(Self { vector: operator.vector(&start)?, anderson, steps: 0, change: 0.0 })
+    }
+
+    /// Leaps come before steps, so that a check always sees the result of a plain step.
+    fn advance(&mut self, operator: &mut dyn Operator, steps: u64) -> Result<()> {
+        let x = &mut *self.vector;
+        if let Some(anderson) =
+            self.anderson.as_mut().filter(|_| self.steps.is_multiple_of(STEPS_PER_LEAP))
+        {
+            if self.steps > 0 {
+                anderson.after(x)?;
+            }
+            anderson.before(x)?;
+        }
+        operator.advance(x, steps)?;
+        let last = operator.last_step(x)?;
+        // Rounding slowly takes or adds mass.
+        if (last.mass - 1.0).abs() > 1e-14 {
+            x.combine(1.0 / last.mass, &[])?;
+        }
+        self.steps += steps;
+        self.change = last.distance;
+        Ok(())
+    }
 }

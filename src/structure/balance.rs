@@ -8,10 +8,11 @@
 use rayon::prelude::*;
 
 use crate::{
-    chain::{Row, Rows, normalise},
+    chain::{Row, Rows},
     error::Result,
     memory,
     precise::Scaled,
+    wide::Wide,
 };
 
 /// Testing the first rows as the tree grows turns most irreversible chains away at once.
@@ -46,13 +47,11 @@ impl Balance {
         })
     }
 
-    /// π, if the chain is irreducible.
-    pub fn distribution(&self) -> Result<Vec<f64>> {
-        let top = self.weights.iter().map(|weight| weight.exponent()).max().unwrap_or(0);
-        let mut pi = memory::zeroed(self.weights.len(), "π")?;
-        pi.iter_mut().zip(&self.weights).for_each(|(p, weight)| *p = weight.relative_to(top));
-        normalise(&mut pi);
-        Ok(pi)
+    /// In proportion to π, if the chain is irreducible.
+    #[inline]
+    pub fn weight(&self, state: usize) -> Wide {
+        let weight = self.weights[state];
+        Wide::new(weight.relative_to(weight.exponent()), weight.exponent())
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Classes {
 impl Classes {
     pub fn of(rows: Rows) -> Result<Self> {
         let states = rows.states();
-        if rayon::join(|| first_reaches_all(rows), || all_reach_first(rows)) == (true, true) {
+        if is_plainly_irreducible(rows) {
             return Ok(Self { states, count: 1, class_of: Vec::new(), closed: vec![0] });
         }
         let mut class_of = components(rows)?;
@@ -47,8 +47,15 @@ impl Classes {
         self.class_of.get(state).map_or(0, |&class| class as usize)
     }
 
-    pub fn members(&self, class: usize) -> Vec<u32> {
-        (0..self.states as u32).filter(|&state| self.class_of(state as usize) == class).collect()
+    /// The states of each closed class.
+    pub fn closed_members(&self) -> Vec<Vec<u32>> {
+        let mut members = vec![Vec::new(); self.closed.len()];
+        for state in 0..self.states {
+            if let Ok(class) = self.closed.binary_search(&self.class_of(state)) {
+                members[class].push(state as u32);
+            }
+        }
+        members
     }
 
     pub fn first_state(&self, class: usize) -> usize {
@@ -56,10 +63,15 @@ impl Classes {
     }
 }
 
-/// Visits the states up and down in turn until `finish` has returned true for each.
+/// A quick test that may miss an irreducible chain, but passes no other.
 ///
 /// Most chains are irreducible, and a few passes in storage order show that many times faster
 /// than a search that jumps about in memory.
+pub(crate) fn is_plainly_irreducible(rows: Rows) -> bool {
+    rayon::join(|| first_reaches_all(rows), || all_reach_first(rows)) == (true, true)
+}
+
+/// Visits the states up and down in turn until `finish` has returned true for each.
 fn sweep_until_done(states: usize, mut finish: impl FnMut(usize) -> bool) -> bool {
     let mut left: Vec<u32> = memory::with_capacity(states);
     left.extend((0..states as u32).filter(|&state| !finish(state as usize)));

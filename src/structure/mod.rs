@@ -6,15 +6,17 @@ mod period;
 
 use std::fmt;
 
+use rayon::prelude::*;
+
 pub(crate) use balance::Balance;
-pub(crate) use classes::Classes;
+pub(crate) use classes::{Classes, is_plainly_irreducible};
 pub(crate) use period::period;
 
 use crate::{
-    chain::{Chain, Rows, Time},
+    chain::{Chain, Row, Rows, Time},
     error::Result,
     memory,
-    precise::Double,
+    precise::{self, Double},
 };
 
 /// Flows that agree this well are called equal. No solver relies on it.
@@ -38,7 +40,12 @@ pub fn structure(chain: &Chain) -> Result<Structure> {
         _ => None,
     };
     let reversible = Balance::find(rows, ROUNDING)?.is_some();
-    Ok(Structure { classes, period, reversible, doubly_stochastic: inflows_match_exits(rows)? })
+    Ok(Structure {
+        classes,
+        period,
+        reversible,
+        doubly_stochastic: inflows_match_exits(rows, ROUNDING)?,
+    })
 }
 
 /// The classes, period and symmetries of a chain.
@@ -121,12 +128,36 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// Leaving the diagonal out keeps a weak coupling from hiding in a column sum that rounds to 1.
-fn inflows_match_exits(rows: Rows) -> Result<bool> {
-    let mut inflows: Vec<Double> = memory::zeroed(rows.states(), "summing the columns")?;
-    for (to, value) in rows.iter().flat_map(|row| row.moves()) {
-        inflows[to] += value.into();
+/// Whether the uniform distribution is π with no rounding at all. Column sums that merely round
+/// to 1 can hide a weak coupling that decides the answer.
+pub(crate) fn is_exactly_doubly_stochastic(rows: Rows) -> Result<bool> {
+    // One column turns most chains away.
+    let into_first = |row: Row| {
+        if row.state > 0 && row.targets.first() == Some(&0) { row.values[0] } else { 0.0 }
+    };
+    let exit = rows.row(0).exit();
+    if (precise::par_sum(rows.states(), |state| into_first(rows.row(state))) - exit).abs()
+        > ROUNDING * exit
+    {
+        return Ok(false);
     }
-    let matches = |exit: f64, inflow: f64| (inflow - exit).abs() <= ROUNDING * exit;
-    Ok(rows.iter().zip(inflows).all(|(row, inflow)| matches(row.exit(), inflow.value())))
+    // Within this range, sums in double length lose nothing.
+    let smallest = rows
+        .par_iter()
+        .flat_map_iter(Row::moves)
+        .map(|(_, value)| value)
+        .reduce(|| f64::INFINITY, f64::min);
+    Ok(rows.largest_exit() < 2e7 * smallest && inflows_match_exits(rows, 0.0)?)
+}
+
+fn inflows_match_exits(rows: Rows, slack: f64) -> Result<bool> {
+    let mut surplus: Vec<Double> = memory::zeroed(rows.states(), "summing the columns")?;
+    for row in rows.iter() {
+        row.moves().for_each(|(to, value)| surplus[to] += value.into());
+        surplus[row.state] += -row.moves().map(|(_, value)| value.into()).sum::<Double>();
+    }
+    Ok(rows
+        .par_iter()
+        .zip(surplus)
+        .all(|(row, surplus)| surplus.value().abs() <= slack * row.exit()))
 }

@@ -1,0 +1,157 @@
+//! Choosing the method for an irreducible chain, from what its matrix shows.
+//!
+//! `auto` climbs from the cheapest method that can be sure of itself to the most general, and
+//! moves on whenever one declines or stalls.
+
+use crate::{
+    chain::Start,
+    error::{Error, Result},
+    report::Method,
+    solve::{self, Answer, Job, Links, Witness, elimination::Plan},
+    structure::{Balance, is_exactly_doubly_stochastic},
+};
+
+/// Gauss–Seidel gets about the time that multilevel aggregation would need.
+const TRIAL_SWEEPS: u64 = 600;
+
+pub fn find(job: &mut Job, method: Method, start: Start) -> Result<Answer> {
+    (job.report.method, job.report.device) = (method, "cpu".into());
+    let chain = job.chain;
+    if chain.states() == 1 {
+        job.report.method = if method == Method::Auto { Method::Balance } else { method };
+        (job.report.device, job.report.error) = (job.device.to_string(), 0.0);
+        return Ok(vec![1.0].into());
+    }
+    let found = match method {
+        Method::Auto => return climb(job, start),
+        Method::Balance => balance(job)?.ok_or_else(|| {
+            job.unsettled("the chain is not in detailed balance to the tolerance", Vec::new())
+        }),
+        Method::Gth => gth(job, Plan::MOST_FLOPS)?.ok_or_else(|| {
+            job.unsettled("elimination would fill in too much of the matrix", Vec::new())
+        }),
+        Method::Multilevel => {
+            let found =
+                solve::multilevel(job, &Links::inflows(chain.rows())?, Start::Uniform.on(chain)?);
+            iterated(job, found)
+        }
+        Method::Power | Method::Anderson | Method::GaussSeidel => {
+            let (witness, start) = (witness(job)?, start.on(chain)?);
+            let found = match method {
+                Method::GaussSeidel => {
+                    solve::gauss_seidel(job, &Links::inflows(chain.rows())?, start, witness, None)
+                }
+                _ => solve::power(job, start, witness, method == Method::Anderson),
+            };
+            iterated(job, found)
+        }
+    };
+    found.map_err(|mut error| {
+        if let Error::Unsettled(rest) = &mut error {
+            rest.reason += "; or leave out --method, and a better one is chosen";
+        }
+        error
+    })
+}
+
+fn climb(job: &mut Job, start: Start) -> Result<Answer> {
+    let (chain, states) = (job.chain, job.chain.states());
+    if let Some(answer) = balance(job)? {
+        return Ok(answer);
+    }
+    if is_exactly_doubly_stochastic(chain.rows())? {
+        job.note("exactly as much leads into each state as out of it, so π is uniform");
+        job.report.error = f64::EPSILON;
+        return Ok(Start::Uniform.on(chain)?.into());
+    }
+    if let Some(answer) = gth(job, Plan::cheap_flops(chain.rows()))? {
+        return Ok(answer);
+    }
+    job.note("elimination would fill in too much, so π was found by iteration");
+    if !job.device.is_tuned_cpu() {
+        job.report.method = Method::Anderson;
+        let found = solve::power(job, start.on(chain)?, Witness::twin(states)?, true);
+        if let Ok(answer) = or_move_on(job, found)? {
+            return Ok(answer);
+        }
+    }
+    let links = Links::inflows(chain.rows())?;
+    (job.report.method, job.report.device) = (Method::GaussSeidel, "cpu".into());
+    let found = solve::gauss_seidel(
+        job,
+        &links,
+        Start::Uniform.on(chain)?,
+        Witness::twin(states)?,
+        Some(solve::tune("TS", TRIAL_SWEEPS as f64) as u64),
+    );
+    if let Ok(answer) = or_move_on(job, found)? {
+        return Ok(answer);
+    }
+    job.report.method = Method::Multilevel;
+    let found = solve::multilevel(job, &links, Start::Uniform.on(chain)?);
+    let stalled = match or_move_on(job, found)? {
+        Ok(answer) => return Ok(answer),
+        Err(stalled) => stalled,
+    };
+    if let Some(answer) = gth(job, Plan::MOST_FLOPS)? {
+        return Ok(answer);
+    }
+    job.report.method = Method::GaussSeidel;
+    let found =
+        solve::gauss_seidel(job, &links, Start::Uniform.on(chain)?, Witness::twin(states)?, None);
+    or_move_on(job, found)?.or(Err(stalled))
+}
+
+/// The outer error ends the climb, and the inner one only this method.
+fn or_move_on(job: &mut Job, found: Result<Vec<f64>>) -> Result<Result<Answer>> {
+    match iterated(job, found) {
+        Err(stalled @ Error::Unsettled(_)) if job.may_try_another() => {
+            job.note(format!(
+                "{} was given up after {} iterations",
+                job.report.method, job.report.iterations
+            ));
+            Ok(Err(stalled))
+        }
+        other => other.map(Ok),
+    }
+}
+
+/// Iterations keep their numbers well inside f64, so they say nothing of the smallest entries.
+fn iterated(job: &Job, found: Result<Vec<f64>>) -> Result<Answer> {
+    match found? {
+        pi if job.entrywise && pi.iter().any(|&p| p < 1e-170) => {
+            Err(job.unsettled("only a direct method gets probabilities below 1e-170 right", pi))
+        }
+        pi => Ok(pi.into()),
+    }
+}
+
+fn balance(job: &mut Job) -> Result<Option<Answer>> {
+    job.report.method = Method::Balance;
+    // The error of one entry can be twice that in L1.
+    let found = balance_within(job, job.tolerance / if job.entrywise { 2.0 } else { 1.0 })?;
+    let Some((answer, error)) = found else { return Ok(None) };
+    job.note("the chain is reversible, so π follows from detailed balance, checked on every edge");
+    job.report.error = error;
+    Ok(Some(answer))
+}
+
+fn balance_within(job: &Job, error: f64) -> Result<Option<(Answer, f64)>> {
+    let found = Balance::find(job.chain.rows(), error)?.filter(|balance| balance.error <= error);
+    let Some(balance) = found else { return Ok(None) };
+    let answer = Answer::from_weights(job.chain.states(), |state| balance.weight(state), true)?;
+    Ok(Some((answer, balance.error)))
+}
+
+fn witness(job: &mut Job) -> Result<Witness> {
+    if let Some((answer, error)) = balance_within(job, job.tolerance / 4.0)? {
+        job.note("the chain is reversible, so detailed balance vouches for the iterate");
+        return Ok(Witness { values: answer.pi, known_error: Some(error) });
+    }
+    job.note("a second iterate, from a random start, vouches for the first");
+    Witness::twin(job.chain.states())
+}
+
+fn gth(job: &mut Job, most_flops: f64) -> Result<Option<Answer>> {
+    job.plan(job.chain.rows(), most_flops)?.map(|plan| solve::gth(job, &plan)).transpose()
+}

@@ -1,0 +1,149 @@
+//! The main question: where a chain settles.
+
+mod answer;
+mod ladder;
+mod reducible;
+
+use std::time::Instant;
+
+pub use answer::{Flow, Stationary};
+
+use crate::{
+    backend::{Device, Step},
+    chain::{Chain, Start, Time},
+    error::{Error, Result, refuse},
+    precise,
+    query::{Options, common_options},
+    report::{Method, Report},
+    solve::{Answer, Job},
+    structure::Classes,
+};
+
+/// Asks for the stationary distribution π of `chain`.
+///
+/// The answer is within the tolerance of the truth in L1 distance, or the call fails. A chain with
+/// several closed classes needs a start, or [`per_class`](StationaryQuery::per_class).
+///
+/// ```
+/// use ergodic::{Chain, stationary};
+///
+/// let chain = Chain::from_rows([[0.9, 0.1], [0.2, 0.8]])?;
+/// let pi = stationary(&chain).solve()?;
+/// assert!((pi.probabilities()[0] - 2.0 / 3.0).abs() < 1e-9);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn stationary(chain: &Chain) -> StationaryQuery<'_> {
+    let (method, options) = Default::default();
+    StationaryQuery { chain, method, start: None, entrywise: false, per_class: false, options }
+}
+
+/// The options of [`stationary`].
+#[must_use = "nothing is computed until `solve` is called"]
+pub struct StationaryQuery<'a> {
+    chain: &'a Chain,
+    method: Method,
+    start: Option<Start>,
+    entrywise: bool,
+    per_class: bool,
+    options: Options<'a>,
+}
+
+impl<'a> StationaryQuery<'a> {
+    common_options!('a);
+
+    /// Uses this method and no other.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Iterates on this device.
+    pub fn on(mut self, device: &Device) -> Self {
+        self.options.device = device.clone();
+        self
+    }
+
+    /// Starts here, in place of the chain's own start or the uniform distribution. With several
+    /// closed classes, the answer is the limit of the time averages from this start.
+    pub fn from(self, start: impl Into<Start>) -> Self {
+        Self { start: Some(start.into()), ..self }
+    }
+
+    /// Holds the relative error of every entry to the tolerance, however small the entry is.
+    pub fn entrywise(self) -> Self {
+        Self { entrywise: true, ..self }
+    }
+
+    /// Finds the π of every closed class. They share no state, so one vector holds them all, and it
+    /// sums to 1 over each; [`structure`](crate::structure()) gives the class of a state.
+    pub fn per_class(self) -> Self {
+        Self { per_class: true, ..self }
+    }
+
+    /// Finds π.
+    pub fn solve(mut self) -> Result<Stationary> {
+        let (chain, method, began) = (self.chain, self.method, Instant::now());
+        let device = &self.options.device;
+        if !device.is_tuned_cpu()
+            && !matches!(method, Method::Auto | Method::Power | Method::Anderson)
+        {
+            refuse!(
+                "{method} runs only on the tuned CPU path, not on {device}; leave out --device or --method"
+            );
+        }
+        let start = self.start.take().or(chain.start().map(Start::State));
+        let start = start.map(|start| start.on(chain)).transpose()?;
+        let mut report = Report::default();
+        let job =
+            &mut Job { entrywise: self.entrywise, ..self.options.job(chain, began, &mut report)? };
+        match find(job, method, start, self.per_class) {
+            Ok(answer) => {
+                report.residual = residual(chain, &answer.pi)?;
+                report.time = began.elapsed();
+                Ok(Stationary::new(chain, answer, report))
+            }
+            Err(Error::Unsettled(mut rest)) => {
+                if rest.best.len() == chain.states() {
+                    rest.report.residual = residual(chain, &rest.best)?;
+                }
+                rest.report.time = began.elapsed();
+                Err(Error::Unsettled(rest))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn find(job: &mut Job, method: Method, start: Option<Vec<f64>>, per_class: bool) -> Result<Answer> {
+    let classes = Classes::of(job.chain.rows())?;
+    if classes.count() == 1 {
+        return ladder::find(job, method, start.map_or(Start::Uniform, Start::Distribution));
+    }
+    let closed = classes.closed().len();
+    job.note(format!(
+        "{closed} of {} classes are closed, and the others have probability 0",
+        classes.count()
+    ));
+    let shares = match &start {
+        _ if closed == 1 || per_class => vec![1.0; closed],
+        Some(start) => {
+            job.note("the start decides how the closed classes share the mass");
+            job.tolerance /= 2.0;
+            reducible::shares(job, &classes, start)?
+        }
+        None => refuse!(
+            "the chain has {closed} closed classes, so where it settles depends on the start; give \
+             one with --from, or use --per-class"
+        ),
+    };
+    reducible::mixture(job, method, &classes, &shares, start.as_deref())
+}
+
+fn residual(chain: &Chain, pi: &[f64]) -> Result<f64> {
+    let rows = chain.rows();
+    let pace = match chain.time() {
+        Time::Discrete => 1.0,
+        Time::Continuous => 1.0 / rows.largest_exit().max(f64::MIN_POSITIVE),
+    };
+    let residual = Step { rows, pace }.residual(pi)?;
+    Ok(precise::par_sum(pi.len(), |state| residual[state].abs()))
+}
