@@ -13,6 +13,8 @@ use crate::{chain::Rows, error::Result, memory, precise::Double};
 const LINKS_PER_TASK: usize = 1 << 14;
 /// Threads see each other's new values this many times in a sweep.
 const STAGES: usize = 4;
+/// Scattered values are fetched this many links before they are needed.
+const AHEAD: usize = 48;
 /// Longer rows are summed in extra precision.
 const LONG_ROW: usize = 512;
 
@@ -137,9 +139,10 @@ impl Links {
         assert_eq!(x.len(), states);
         let threads = rayon::current_num_threads().min(self.others.len() / LINKS_PER_TASK);
         if threads <= 1 {
-            return self.relax(0, x, &[], downwards, &update);
+            return self.relax::<K, false>(0, x, &[], downwards, &update);
         }
         let stages = (self.others.len() / (threads * LINKS_PER_TASK)).min(STAGES).max(states >> 19);
+        let far = size_of_val(x) > 1 << 20 && self.is_scattered();
         let piece = states.div_ceil(threads * stages);
         let mut fresh = vec![Vec::new(); threads];
         for stage in 0..stages {
@@ -148,7 +151,10 @@ impl Links {
                 let first = ((thread * stages + stage) * piece).min(states);
                 fresh.clear();
                 fresh.extend_from_slice(&x[first..states.min(first + piece)]);
-                self.relax(first, fresh, x, downwards, &update);
+                match far {
+                    true => self.relax::<K, true>(first, fresh, x, downwards, &update),
+                    false => self.relax::<K, false>(first, fresh, x, downwards, &update),
+                }
             });
             x.par_chunks_mut(stages * piece).zip(&fresh).for_each(|(own, fresh)| {
                 let start = (stage * piece).min(own.len());
@@ -157,8 +163,16 @@ impl Links {
         }
     }
 
+    /// Whether the links of successive states lead to unrelated places, by a small sample.
+    fn is_scattered(&self) -> bool {
+        let first_link = |state: usize| self.others[self.starts[state].min(self.others.len() - 1)];
+        let sample = (1..self.states()).step_by(self.states() / 64 + 1);
+        sample.filter(|&state| first_link(state).abs_diff(first_link(state - 1)) > 1024).count()
+            > 32
+    }
+
     /// Updates `own`, the states from `first` on. `all` is needed unless that is every state.
-    fn relax<const K: usize>(
+    fn relax<const K: usize, const FAR: bool>(
         &self,
         first: usize,
         own: &mut [[f64; K]],
@@ -179,8 +193,15 @@ impl Links {
                 // SAFETY: `other` is a state, so it lies in `own` or else in `all`.
                 unsafe { *base.wrapping_add(other) }.map(|x| rate * x)
             };
-            let terms = self.of(first + index).map(term);
-            let sums = match self.span(first + index).len() {
+            let span = self.span(first + index);
+            let ahead = if downwards { span.start.wrapping_sub(AHEAD) } else { span.start + AHEAD };
+            let terms = self.of(first + index).enumerate().map(|(place, link)| {
+                if FAR && let Some(&other) = self.others.get(ahead.wrapping_add(place)) {
+                    memory::prefetch(all, other as usize);
+                }
+                term(link)
+            });
+            let sums = match span.len() {
                 ..LONG_ROW => {
                     terms.fold([0.0; K], |sums, terms| array::from_fn(|k| sums[k] + terms[k]))
                 }

@@ -5,6 +5,9 @@
 //! relative amount. By the Markov chain tree theorem π is a sum of products that take one entry
 //! from each row, so the L1 error is at most Σε(i). That is a proof, not an estimate.
 
+use std::{collections::VecDeque, mem::replace};
+
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use crate::{
@@ -16,7 +19,9 @@ use crate::{
 };
 
 /// Testing the first rows as the tree grows turns most irreversible chains away at once.
-const EARLY_ROWS: usize = 256;
+const EARLY_ROWS: usize = 64;
+/// Rows are fetched this many entries or states before they are needed.
+const AHEAD: usize = 16;
 
 pub(crate) struct Balance {
     weights: Vec<Scaled>,
@@ -27,19 +32,31 @@ pub(crate) struct Balance {
 impl Balance {
     /// Weights that balance every edge to relative `slack`, if there are any.
     pub fn find(rows: Rows, slack: f64) -> Result<Option<Self>> {
-        let Some(weights) = grow_tree(rows, slack)? else { return Ok(None) };
+        let mut weights: Vec<Scaled> = memory::zeroed(rows.states(), "testing detailed balance")?;
+        // Dispatching makes the fused multiply-add an instruction and not a call.
+        if dispatch!(Level::new(), _ => grow_tree(rows, &mut weights, slack)).is_none() {
+            return Ok(None);
+        }
         // Each edge is tested from its lower end, so a count finds edges that only go down.
         let test = |row: Row| {
             let (mut worst, mut surplus) = (0.0, 0i64);
-            for (to, value) in row.moves() {
-                surplus += if to > row.state { 1 } else { -1 };
+            for (place, (to, value)) in rows.span(row.state).zip(row.entries()) {
+                let upward = |ahead| {
+                    rows.targets.get(place + ahead).map_or(0, |&to| row.state.max(to as usize))
+                };
+                memory::prefetch(rows.starts, upward(2 * AHEAD));
+                memory::prefetch(&weights, upward(2 * AHEAD));
+                prefetch_row(rows, upward(AHEAD));
+                surplus += to.cmp(&row.state) as i64;
                 if to > row.state {
-                    let implied = across(rows, row.state, weights[row.state], to, value)?;
+                    let implied =
+                        weights[row.state].times_ratio(value, rows.row(to).get(row.state)?);
                     worst = implied.mismatch(weights[to]).max(worst);
                 }
             }
             (worst <= slack).then_some((worst, surplus))
         };
+        let test = |row| dispatch!(Level::new(), _ => test(row));
         let add = |a: (f64, i64), b: (f64, i64)| Some((a.0 + b.0, a.1 + b.1));
         Ok(match rows.par_iter().map(test).try_reduce(|| (0.0, 0), add) {
             Some((total, 0)) => Some(Self { weights, error: total.exp_m1() + f64::EPSILON }),
@@ -55,44 +72,47 @@ impl Balance {
     }
 }
 
-/// The weight of `to` that balances the edge from `from`, if there is an edge back.
-#[inline]
-fn across(rows: Rows, from: usize, weight: Scaled, to: usize, value: f64) -> Option<Scaled> {
-    Some(weight.times_ratio(value, rows.row(to).get(from)?))
+#[inline(always)]
+fn prefetch_row(rows: Rows, state: usize) {
+    memory::prefetch(rows.targets, rows.starts[state] as usize);
+    memory::prefetch(rows.values, rows.starts[state] as usize);
 }
 
 /// Breadth first, since short paths gather the least rounding from the entries.
-fn grow_tree(rows: Rows, slack: f64) -> Result<Option<Vec<Scaled>>> {
-    let two_way = |row: Row| row.moves().all(|(to, _)| rows.row(to).get(row.state).is_some());
-    if !rows.iter().take(EARLY_ROWS).all(two_way) {
-        return Ok(None);
-    }
-    let mut weights: Vec<Scaled> = memory::zeroed(rows.states(), "testing detailed balance")?;
+#[inline(always)]
+fn grow_tree(rows: Rows, weights: &mut [Scaled], slack: f64) -> Option<()> {
     let mut found = vec![false; rows.states()];
-    let mut queue = std::collections::VecDeque::new();
-    let mut visited = 0;
-    for root in 0..rows.states() {
-        if !std::mem::replace(&mut found[root], true) {
-            weights[root] = Scaled::ONE;
-            queue.push_back(root as u32);
+    // Each state, its parent, and the entry from the parent to it.
+    let mut queue: VecDeque<(u32, u32, f64)> = VecDeque::new();
+    let mut early = Vec::new();
+    for root in 0..rows.states() as u32 {
+        if !replace(&mut found[root as usize], true) {
+            queue.push_back((root, root, 0.0));
         }
-        while let Some(state) = queue.pop_front().map(|state| state as usize) {
-            visited += 1;
-            for (to, value) in rows.row(state).moves() {
-                if found[to] && visited > EARLY_ROWS {
-                    continue;
+        while let Some((state, parent, value)) = queue.pop_front() {
+            if let Some(&(ahead, ..)) = queue.get(AHEAD) {
+                memory::prefetch(rows.starts, ahead as usize);
+                prefetch_row(rows, queue[AHEAD / 2].0 as usize);
+            }
+            let (row, parent) = (rows.row(state as usize), parent as usize);
+            let weight = match row.state == parent {
+                true => Scaled::ONE,
+                false => weights[parent].times_ratio(value, row.get(parent)?),
+            };
+            weights[row.state] = weight;
+            if early.len() < EARLY_ROWS {
+                for (to, value) in row.moves().filter(|(to, _)| early.contains(to)) {
+                    let implied = weight.times_ratio(value, rows.row(to).get(row.state)?);
+                    (implied.mismatch(weights[to]) <= slack).then_some(())?;
                 }
-                let Some(weight) = across(rows, state, weights[state], to, value) else {
-                    return Ok(None);
-                };
-                if !std::mem::replace(&mut found[to], true) {
-                    weights[to] = weight;
-                    queue.push_back(to as u32);
-                } else if weight.mismatch(weights[to]) > slack {
-                    return Ok(None);
+                early.push(row.state);
+            }
+            for (to, value) in row.entries() {
+                if !replace(&mut found[to], true) {
+                    queue.push_back((to as u32, state, value));
                 }
             }
         }
     }
-    Ok(Some(weights))
+    Some(())
 }

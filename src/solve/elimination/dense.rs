@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign, Div, Mul};
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 
-use crate::wide::Wide;
+use crate::{memory, wide::Wide};
 
 /// Blocks up to this size are inverted row by row.
 const SMALL: usize = 32;
@@ -53,7 +53,10 @@ impl Number for Wide {
 }
 
 pub fn zeros<T: Number>(rows: usize, columns: usize) -> Array2<T> {
-    Array2::from_elem((rows, columns), T::ZERO)
+    // Written, not merely mapped: a page that is read first costs a second fault and a TLB flush.
+    let mut entries = memory::with_capacity(rows * columns);
+    entries.resize(rows * columns, std::hint::black_box(T::ZERO));
+    Array2::from_shape_vec((rows, columns), entries).expect("the shape has as many entries")
 }
 
 /// c += a·b, on all threads if that is worth it.

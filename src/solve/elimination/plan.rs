@@ -68,6 +68,9 @@ impl<'a> Plan<'a> {
             others.map(|&other| positions[other as usize])
         };
         let (flops, entries) = root.find_boundary(&touched);
+        if crate::solve::tune("V", 0.0) > 0.0 {
+            eprintln!("flops {flops:.2e} entries {entries:.2e} top {}", root.pivots.len());
+        }
         Ok((flops <= most_flops).then_some(Self {
             rows,
             inflows,
@@ -110,7 +113,7 @@ fn dissect(
     depth: usize,
 ) -> Option<Node> {
     let (size, end) = (graph.len(), first + graph.len());
-    if size <= LEAF {
+    if size <= crate::solve::tune("LF", LEAF as f64) as usize {
         order.copy_from_slice(&graph.states);
         return Some(Node { first, pivots: first..end, boundary: Vec::new(), children: None });
     }
