@@ -8,6 +8,7 @@ mod error;
 mod hitting;
 pub mod io;
 mod memory;
+mod mixing;
 pub mod models;
 mod precise;
 mod query;
@@ -18,9 +19,15 @@ mod structure;
 mod wide;
 
 pub use backend::{Device, Precision, Stepper};
-pub use chain::{Chain, Csr, Entries, MAX_STATES, Matrix, Start, Time};
+pub use chain::{
+    Chain, Csr, Entries, Lumping, MAX_STATES, Matrix, Rule, Source, Start, Time, lump,
+};
 pub use error::{Error, Result, Unsettled};
 pub use hitting::{Arrival, Hitting, HittingQuery, hitting};
+pub use mixing::{
+    Curve, Distance, Evolution, EvolveQuery, Gap, GapMethod, GapQuery, MixingQuery, evolve, gap,
+    mixing,
+};
 pub use report::{Cancel, Method, Progress, Report};
 pub use sprs;
 pub use stationary::{Flow, Stationary, StationaryQuery, stationary};

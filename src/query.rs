@@ -27,12 +27,7 @@ impl Default for Options<'_> {
 
 impl<'m> Options<'m> {
     /// Checks the options, and starts their clock at `began`.
-    pub fn job<'a>(
-        &'a mut self,
-        chain: &'a Chain,
-        began: Instant,
-        report: &'a mut Report,
-    ) -> Result<Job<'a, 'm>> {
+    pub fn start(&mut self, began: Instant) -> Result<()> {
         let Self { tolerance, max_iterations, .. } = *self;
         if !(1e-14..=1.0).contains(&tolerance) {
             refuse!("the tolerance {tolerance:e} is outside 1e-14 to 1");
@@ -41,6 +36,18 @@ impl<'m> Options<'m> {
             refuse!("at least one iteration must be allowed");
         }
         self.monitor.deadline = self.max_time.and_then(|time| began.checked_add(time));
+        Ok(())
+    }
+
+    /// Starts on a question about `chain`.
+    pub fn job<'a>(
+        &'a mut self,
+        chain: &'a Chain,
+        began: Instant,
+        report: &'a mut Report,
+    ) -> Result<Job<'a, 'm>> {
+        self.start(began)?;
+        let Self { tolerance, max_iterations, .. } = *self;
         if chain.scaled_rows() > 0 {
             report.notes.push(format!(
                 "{} rows missed 1 by up to 1e-4 and were scaled",

@@ -4,8 +4,16 @@ use std::fmt;
 
 #[cfg(feature = "gpu")]
 use super::gpu::Gpu;
-use super::{Operator, Refined, Step, cpu::Tuned, host::HostOperator, plain::Plain};
-use crate::error::{Result, refuse};
+use super::{
+    Motion, Operator, Refined, Step,
+    cpu::{BitsKernel, DeckKernel, RustKernel, Tuned},
+    host::{HostKernel, HostOperator},
+    plain::Plain,
+};
+use crate::{
+    chain::MatrixFree,
+    error::{Result, refuse},
+};
 
 /// The width of a device's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,8 +105,17 @@ impl Device {
         matches!(self.0, Kind::Auto | Kind::Cpu)
     }
 
+    /// Whether this device steps a built-in rule. The reference takes only a matrix.
+    pub(crate) fn follows_rules(&self) -> bool {
+        !matches!(self.0, Kind::Sprs)
+    }
+
     /// An operator that is good to f64, by refinement if need be.
-    pub(crate) fn operator<'a>(&self, step: Step<'a>) -> Result<Box<dyn Operator + 'a>> {
+    pub(crate) fn operator<'a>(
+        &self,
+        step: impl Into<Motion<'a>>,
+    ) -> Result<Box<dyn Operator + 'a>> {
+        let step = step.into();
         let operator = self.raw_operator(step)?;
         Ok(match self.precision() {
             Precision::F32 => Box::new(Refined::new(step, operator)?),
@@ -106,19 +123,37 @@ impl Device {
         })
     }
 
-    pub(super) fn raw_operator(&self, step: Step) -> Result<Box<dyn Operator>> {
-        Ok(match &self.0 {
-            Kind::Auto | Kind::Cpu => {
-                Box::new(HostOperator::new(Tuned::new(step)?, step.states())?)
-            }
-            Kind::Sprs => Box::new(HostOperator::new(Plain::new(step)?, step.states())?),
+    /// An operator in the device's own precision.
+    pub(crate) fn raw_operator<'a>(
+        &self,
+        step: impl Into<Motion<'a>>,
+    ) -> Result<Box<dyn Operator + 'a>> {
+        let step = step.into();
+        match (&self.0, step) {
+            (_, Motion::Stored(step)) => self.lay_out(step),
             #[cfg(feature = "gpu")]
-            Kind::Gpu(gpu) => gpu.operator(step)?,
-        })
+            (Kind::Gpu(gpu), _) => gpu.operator(step),
+            (_, Motion::Free { rule, pace }) => match *rule {
+                MatrixFree::Rust(rule, _) => host(RustKernel { rule, pace }, step.states()),
+                MatrixFree::Deck(ref moves) => host(DeckKernel::new(moves, pace), step.states()),
+                MatrixFree::Bits(bits) => host(BitsKernel { bits, pace }, step.states()),
+            },
+        }
+    }
+
+    /// The same for a matrix, which the operator does not go on borrowing.
+    pub(crate) fn lay_out(&self, step: Step) -> Result<Box<dyn Operator>> {
+        match &self.0 {
+            Kind::Auto | Kind::Cpu => host(Tuned::new(step)?, step.states()),
+            Kind::Sprs => host(Plain::new(step)?, step.states()),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.operator(step),
+        }
     }
 
     /// Roughly the seconds that a step takes. No clock is read, so that runs repeat.
-    pub(crate) fn nominal_seconds(&self, step: Step) -> f64 {
+    pub(crate) fn nominal_seconds<'a>(&self, step: impl Into<Motion<'a>>) -> f64 {
+        let step = step.into();
         match &self.0 {
             #[cfg(feature = "gpu")]
             Kind::Gpu(gpu) => gpu.nominal_seconds(step),
@@ -127,9 +162,15 @@ impl Device {
     }
 
     /// Under `auto`, a GPU that would finish `steps` more steps sooner, set-up included.
-    pub(crate) fn faster_for(&self, step: Step, steps: f64) -> Option<Self> {
+    pub(crate) fn faster_for<'a>(&self, step: impl Into<Motion<'a>>, steps: f64) -> Option<Self> {
+        let step = step.into();
         let on_cpu = steps * self.nominal_seconds(step);
-        let set_up = 1.0 + step.transitions() as f64 / 1e8;
+        let set_up = 1.0
+            + match step {
+                Motion::Stored(step) => step.transitions() as f64 / 1e8,
+                Motion::Free { rule: MatrixFree::Rust(..), .. } => return None,
+                Motion::Free { .. } => step.states() as f64 / 2e8,
+            };
         // Looking for a GPU is itself slow, so short runs do not.
         if !matches!(self.0, Kind::Auto) || on_cpu < 2.0 * set_up {
             return None;
@@ -137,6 +178,10 @@ impl Device {
         let gpu = Self::gpu().ok().filter(|gpu| !gpu.is_software())?;
         (set_up + steps * gpu.nominal_seconds(step) < on_cpu).then_some(gpu)
     }
+}
+
+fn host<'a>(kernel: impl HostKernel + 'a, states: usize) -> Result<Box<dyn Operator + 'a>> {
+    Ok(Box::new(HostOperator::new(kernel, states)?))
 }
 
 impl fmt::Display for Device {

@@ -1,5 +1,7 @@
 //! Vectors in main memory.
 
+use std::borrow::Cow;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
@@ -24,7 +26,9 @@ impl HostVector {
     pub fn zeros(states: usize) -> Result<Self> {
         memory::require(8.0 * states as f64, "a vector")?;
         let mut lines = memory::with_capacity(states.div_ceil(LANES));
-        lines.resize(states.div_ceil(LANES), Line::zeroed());
+        // Mapping fresh pages is slow enough to share out.
+        let zeros = (0..states.div_ceil(LANES)).into_par_iter().with_min_len(BLOCK);
+        zeros.map(|_| Line::zeroed()).collect_into_vec(&mut lines);
         Ok(Self { lines, states })
     }
 
@@ -59,6 +63,22 @@ impl HostVector {
 impl Vector for HostVector {
     fn write(&mut self, values: &[f64]) -> Result<()> {
         self.zip_with(values, |x, value| *x = value);
+        Ok(())
+    }
+
+    fn fill(&mut self, value: &(dyn Fn(usize) -> f64 + Sync)) -> Result<()> {
+        let states = self.states;
+        let entries = self.padded_mut()[..states].par_iter_mut().with_min_len(BLOCK);
+        entries.enumerate().for_each(|(state, x)| *x = value(state));
+        Ok(())
+    }
+
+    fn view(&self) -> Result<Cow<'_, [f64]>> {
+        Ok(self.values().into())
+    }
+
+    fn multiply(&mut self, x: &dyn Vector, y: &dyn Vector) -> Result<()> {
+        self.set_product(concrete::<Self>(x).padded(), concrete::<Self>(y).padded());
         Ok(())
     }
 
@@ -131,8 +151,8 @@ fn compare_block<S: Simd>(simd: S, x: &[f64], y: &[f64], floor: f64) -> Comparis
 
 /// One step between host vectors. [`HostOperator`] adds the rest of [`super::Operator`].
 pub(super) trait HostKernel: Send {
-    /// next = xM.
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector);
+    /// next = xM. Returns Σ|next|, which costs next to nothing while the sums are at hand.
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64;
 }
 
 pub(super) struct HostOperator<K> {
@@ -140,9 +160,20 @@ pub(super) struct HostOperator<K> {
     previous: HostVector,
 }
 
-impl<K> HostOperator<K> {
+impl<K: HostKernel> HostOperator<K> {
     pub fn new(kernel: K, states: usize) -> Result<Self> {
         Ok(Self { kernel, previous: HostVector::zeros(states)? })
+    }
+
+    fn run(&mut self, x: &mut dyn Vector, steps: u64, mut measured: impl FnMut(f64) + Send) {
+        let x = super::concrete_mut::<HostVector>(x);
+        // Entering the pool once spares each step a thread's wake-up.
+        rayon::scope(|_| {
+            for _ in 0..steps {
+                std::mem::swap(x, &mut self.previous);
+                measured(self.kernel.apply(&self.previous, x));
+            }
+        });
     }
 }
 
@@ -152,15 +183,14 @@ impl<K: HostKernel> super::Operator for HostOperator<K> {
     }
 
     fn advance(&mut self, x: &mut dyn Vector, steps: u64) -> Result<()> {
-        let x = super::concrete_mut::<HostVector>(x);
-        // Entering the pool once spares each step a thread's wake-up.
-        rayon::scope(|_| {
-            for _ in 0..steps {
-                std::mem::swap(x, &mut self.previous);
-                self.kernel.apply(&self.previous, x);
-            }
-        });
+        self.run(x, steps, drop);
         Ok(())
+    }
+
+    fn advance_measuring(&mut self, x: &mut dyn Vector, steps: u64) -> Result<Vec<f64>> {
+        let mut norms = Vec::new();
+        self.run(x, steps, |norm| norms.push(norm));
+        Ok(norms)
     }
 
     fn last_step(&self, x: &dyn Vector) -> Result<Comparison> {

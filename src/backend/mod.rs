@@ -9,6 +9,7 @@ mod device;
 mod gpu;
 mod host;
 mod layout;
+mod motion;
 mod plain;
 mod refined;
 mod step;
@@ -16,10 +17,11 @@ mod stepper;
 #[cfg(test)]
 mod tests;
 
-use std::any::Any;
+use std::{any::Any, borrow::Cow};
 
 pub use device::{Device, Precision};
 pub(crate) use host::HostVector;
+pub(crate) use motion::Motion;
 pub(crate) use refined::Refined;
 pub(crate) use step::Step;
 pub use stepper::Stepper;
@@ -32,7 +34,18 @@ use crate::error::Result;
 pub(crate) trait Vector: Any + Send {
     fn write(&mut self, values: &[f64]) -> Result<()>;
 
+    /// Sets each entry from its state, with no second vector in memory.
+    fn fill(&mut self, value: &(dyn Fn(usize) -> f64 + Sync)) -> Result<()>;
+
     fn read(&self) -> Result<Vec<f64>>;
+
+    /// The entries, without a copy if they are in main memory.
+    fn view(&self) -> Result<Cow<'_, [f64]>> {
+        self.read().map(Cow::Owned)
+    }
+
+    /// self = x · y, entry by entry.
+    fn multiply(&mut self, x: &dyn Vector, y: &dyn Vector) -> Result<()>;
 
     /// self = keep·self + Σ factor·term.
     fn combine(&mut self, keep: f64, terms: &[(f64, &dyn Vector)]) -> Result<()>;
@@ -72,6 +85,13 @@ pub(crate) trait Operator: Send {
 
     /// x ← xM, `steps` times. The work may still be under way on return.
     fn advance(&mut self, x: &mut dyn Vector, steps: u64) -> Result<()>;
+
+    /// [`Self::advance`], returning Σ|x| after each step.
+    fn advance_measuring(&mut self, x: &mut dyn Vector, steps: u64) -> Result<Vec<f64>> {
+        let zero = self.zeros()?;
+        let step = |_| self.advance(x, 1).and_then(|()| Ok(x.compare(&*zero, 1.0)?.distance));
+        (0..steps).map(step).collect()
+    }
 
     /// Compares the vector just advanced with what it was one step before.
     fn last_step(&self, x: &dyn Vector) -> Result<Comparison>;

@@ -24,9 +24,10 @@ impl Plain {
 }
 
 impl HostKernel for Plain {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
         let next = &mut next.padded_mut()[..self.0.states()];
         next.fill(0.0);
-        sprs::prod::mul_acc_mat_vec_csc(self.0.csr().transpose_view(), x.values(), next);
+        sprs::prod::mul_acc_mat_vec_csc(self.0.csr().transpose_view(), x.values(), &mut *next);
+        super::cpu::flush(next)
     }
 }

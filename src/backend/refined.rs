@@ -4,11 +4,11 @@
 //! precision; the device sums the series. Its rounding is then relative to r, which shrinks as x
 //! settles, and each call corrects what the one before got wrong.
 
-use super::{Comparison, Operator, Step, Vector, concrete, concrete_mut, host::HostVector};
+use super::{Comparison, Motion, Operator, Vector, concrete, concrete_mut, host::HostVector};
 use crate::{error::Result, precise};
 
 pub(crate) struct Refined<'a> {
-    step: Step<'a>,
+    step: Motion<'a>,
     inner: Box<dyn Operator + 'a>,
     term: Box<dyn Vector>,
     series: Box<dyn Vector>,
@@ -18,9 +18,9 @@ pub(crate) struct Refined<'a> {
 }
 
 impl<'a> Refined<'a> {
-    pub fn new(step: Step<'a>, inner: Box<dyn Operator + 'a>) -> Result<Self> {
+    pub fn new(step: impl Into<Motion<'a>>, inner: Box<dyn Operator + 'a>) -> Result<Self> {
         let (term, series, zero) = (inner.zeros()?, inner.zeros()?, inner.zeros()?);
-        Ok(Self { step, inner, term, series, zero, change: 0.0 })
+        Ok(Self { step: step.into(), inner, term, series, zero, change: 0.0 })
     }
 }
 

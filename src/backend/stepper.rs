@@ -33,7 +33,7 @@ impl Stepper {
             Time::Continuous => 1.0 / rows.largest_exit().max(f64::MIN_POSITIVE),
         };
         let start = start.into().on(chain)?;
-        let operator = device.raw_operator(Step { rows, pace })?;
+        let operator = device.lay_out(Step { rows, pace })?;
         let x = operator.vector(&start)?;
         Ok(Self { operator, x })
     }

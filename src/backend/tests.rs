@@ -3,8 +3,11 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Device, Operator, Step};
-use crate::chain::{Chain, Matrix, normalise};
+use super::{Device, Motion, Operator, Step};
+use crate::{
+    chain::{Chain, Matrix, Model, normalise},
+    models::{AdjacentTranspositions, Hypercube, Shuffle, TopToRandom, Transpositions},
+};
 
 type Moves = fn(usize, usize, &mut ChaCha8Rng) -> Vec<(usize, f64)>;
 
@@ -42,6 +45,11 @@ fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn O
                 operator.advance(&mut *x, 3).unwrap();
                 let last = operator.last_step(&*x).unwrap();
                 let mut seen = x.read().unwrap();
+                let mut signed = operator.zeros().unwrap();
+                signed.fill(&|state| if state % 3 == 0 { -0.25 } else { 1.0 }).unwrap();
+                let mut z = operator.zeros().unwrap();
+                z.multiply(&*signed, &*y).unwrap();
+                seen.extend(operator.advance_measuring(&mut *z, 2).unwrap());
                 x.combine(0.5, &[]).unwrap();
                 x.combine(4.0, &[(0.25, &*y), (0.75, &*y)]).unwrap();
                 seen.extend(x.dots(&[&*x, &*y]).unwrap());
@@ -49,7 +57,7 @@ fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn O
                 seen.extend([last.mass, 1.0 + last.distance, gap.mass, gap.distance, gap.relative]);
                 seen
             };
-            let expected = exercise(Device::sprs().raw_operator(step).unwrap());
+            let expected = exercise(Device::sprs().lay_out(step).unwrap());
             let actual = exercise(make(step));
             assert_eq!(actual.len(), expected.len());
             for (place, (actual, expected)) in actual.into_iter().zip(expected).enumerate() {
@@ -63,7 +71,7 @@ fn matches_sprs(sizes: &[usize], accuracy: f64, make: impl Fn(Step) -> Box<dyn O
 #[test]
 fn cpu_matches_sprs() {
     let sizes = [1, 2, 31, 32, 33, 700, 5001, 300_000, 300_001];
-    matches_sprs(&sizes, 1e-12, |step| Device::cpu().raw_operator(step).unwrap());
+    matches_sprs(&sizes, 1e-12, |step| Device::cpu().lay_out(step).unwrap());
 }
 
 #[test]
@@ -89,5 +97,46 @@ fn gpu_matches_sprs_in_both_precisions_and_across_bindings() {
         matches_sprs(&[1, 33, 700, 70_001], accuracy, |step| gpu.operator(step).unwrap());
         let tiny = gpu.with_binding(1 << 13);
         matches_sprs(&[700, 3001], accuracy, |step| tiny.operator(step).unwrap());
+        for gpu in [gpu, gpu.with_binding(1 << 16)] {
+            rules_match_sprs(accuracy, |step| gpu.operator(step).unwrap());
+        }
     }
+}
+
+/// Checks two steps of each built-in rule against its stored chain, to relative `accuracy`.
+fn rules_match_sprs(accuracy: f64, make: impl Fn(Motion) -> Box<dyn Operator + '_>) {
+    let uneven = [
+        ([1, 2, 3, 4, 5, 6, 7, 0], 1.0),
+        ([7, 0, 6, 5, 4, 3, 2, 1], 2.0),
+        ([1, 0, 2, 3, 4, 5, 7, 6], 4.0),
+    ];
+    let models: [Box<dyn Model>; 5] = [
+        Box::new(Shuffle::from(TopToRandom::new(8).unwrap())),
+        Box::new(Shuffle::from(Transpositions::new(8).unwrap())),
+        Box::new(Shuffle::from(AdjacentTranspositions::new(7).unwrap())),
+        Box::new(Shuffle::new(8, uneven).unwrap()),
+        Box::new(Hypercube::new(13).unwrap()),
+    ];
+    for (index, (model, pace)) in models.iter().zip([1.0, 0.5].into_iter().cycle()).enumerate() {
+        let (chain, rule) = (model.chain().unwrap(), model.rule().unwrap());
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
+        let start: Vec<f64> = (0..chain.states()).map(|_| rng.random()).collect();
+        let exercise = |mut operator: Box<dyn Operator + '_>| {
+            let mut x = operator.vector(&start).unwrap();
+            [operator.advance_measuring(&mut *x, 2).unwrap(), x.read().unwrap()].concat()
+        };
+        let expected = exercise(Device::sprs().lay_out(Step { rows: chain.rows(), pace }).unwrap());
+        let actual = exercise(make(Motion::Free { rule: &rule, pace }));
+        let close =
+            |(actual, expected): (&f64, &f64)| (actual - expected).abs() <= accuracy * expected;
+        assert!(
+            actual.len() == expected.len() && actual.iter().zip(&expected).all(close),
+            "model {index}"
+        );
+    }
+}
+
+#[test]
+fn cpu_rules_match_sprs() {
+    rules_match_sprs(1e-13, |step| Device::cpu().raw_operator(step).unwrap());
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Chain, rows::ROWS_PER_TASK};
+use super::{Chain, check_state, rows::ROWS_PER_TASK};
 use crate::{
     error::{Result, refuse},
     memory, precise,
@@ -34,11 +34,15 @@ impl From<Vec<f64>> for Start {
 impl Start {
     /// The probability of each state of `chain`.
     pub(crate) fn on(self, chain: &Chain) -> Result<Vec<f64>> {
-        let states = chain.states();
+        self.over(chain.states())
+    }
+
+    /// The probability of each of `states` states.
+    pub(crate) fn over(self, states: usize) -> Result<Vec<f64>> {
         let zeros = || memory::zeroed(states, "the start");
         match self {
             Self::State(state) => {
-                chain.check_state(state)?;
+                check_state(state, states)?;
                 let mut point = zeros()?;
                 point[state] = 1.0;
                 Ok(point)
@@ -76,4 +80,22 @@ pub(crate) fn normalise(weights: &mut [f64]) -> f64 {
     let weights = weights.par_iter_mut().with_min_len(8 * ROWS_PER_TASK);
     weights.for_each(|weight| *weight = clipped(*weight) / total);
     total
+}
+
+/// The states of the `count` largest values, the largest first.
+pub(crate) fn largest_entries(values: &[f64], count: usize) -> Vec<usize> {
+    let order = |a: &usize, b: &usize| values[*b].total_cmp(&values[*a]).then(a.cmp(b));
+    let (mut top, mut least) = (Vec::new(), None);
+    for (state, &value) in values.iter().enumerate() {
+        if least.is_none_or(|least| value > least) {
+            top.push(state);
+        }
+        if top.len() / 2 > count.max(512) {
+            least = Some(values[*top.select_nth_unstable_by(count, order).1]);
+            top.truncate(count);
+        }
+    }
+    top.sort_unstable_by(order);
+    top.truncate(count);
+    top
 }

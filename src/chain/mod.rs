@@ -5,20 +5,28 @@
 
 mod assemble;
 mod distribution;
+mod lump;
 mod matrix;
 mod parts;
 mod rows;
+mod rule;
 mod scatter;
+mod source;
 mod validate;
 
 use std::{fmt, sync::Arc};
 
 pub use distribution::Start;
-pub(crate) use distribution::normalise;
+pub(crate) use distribution::{largest_entries, normalise};
+pub use lump::{Lumping, lump};
 pub use matrix::{Csr, MAX_STATES, Matrix};
 pub(crate) use matrix::{check_shape, require_room};
 pub(crate) use rows::{Row, Rows};
+pub use rule::Rule;
+pub(crate) use rule::{AnyRule, MatrixFree};
 pub(crate) use scatter::Coordinates;
+pub use source::Source;
+pub(crate) use source::{Form, GroupWalk, Lumped, Model};
 
 use crate::error::{Error, Result, refuse};
 
@@ -181,6 +189,17 @@ impl Chain {
         Ok(Self { matrix, time: self.time, scaled_rows: 0, start: None, names: None })
     }
 
+    /// The same matrix with each move's value replaced by `value(from, to, old)`.
+    pub(crate) fn with_moves(&self, value: impl Fn(usize, usize, f64) -> f64) -> Result<Matrix> {
+        require_room(self.states() as f64, self.transitions() as f64)?;
+        let mut matrix = self.matrix.clone();
+        matrix.edit_rows(|from, row| {
+            row.retain(|&(to, _)| to as usize != from);
+            row.iter_mut().for_each(|(to, old)| *old = value(from, *to as usize, *old));
+        });
+        Ok(matrix)
+    }
+
     pub(crate) fn rows(&self) -> Rows<'_> {
         self.matrix.rows()
     }
@@ -196,11 +215,15 @@ impl Chain {
     }
 
     pub(crate) fn check_state(&self, state: usize) -> Result<()> {
-        if state >= self.states() {
-            refuse!("there is no state {state}: the states are 0 to {}", self.states() - 1);
-        }
-        Ok(())
+        check_state(state, self.states())
     }
+}
+
+pub(crate) fn check_state(state: usize, states: usize) -> Result<()> {
+    if state >= states {
+        refuse!("there is no state {state}: the states are 0 to {}", states - 1);
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Chain {

@@ -1,8 +1,8 @@
 //! The models that can be written as text.
 
 use super::{
-    AdjacentTranspositions, BirthDeath, Hypercube, Queue, Riffle, Spec, Tandem, TopToRandom, Torus,
-    Transpositions, spec::Values,
+    AdjacentTranspositions, BirthDeath, Hypercube, Queue, Riffle, Shuffle, Spec, Tandem,
+    TopToRandom, Torus, Transpositions, spec::Values,
 };
 use crate::error::{Result, refuse};
 
@@ -24,7 +24,7 @@ pub struct Listing {
 macro_rules! spec {
     ($model:expr) => {{
         let model = $model?;
-        Ok(Spec { size: model.size(), build: Box::new(move || model.chain()) })
+        Ok(Spec { size: model.size(), model: Box::new(model) })
     }};
 }
 
@@ -69,28 +69,28 @@ pub const CATALOGUE: &[Listing] = &[
         parameters: &["cards"],
         description: "The top card goes to a random place in the deck",
         example: "top-to-random:cards=8",
-        read: |v| spec!(TopToRandom::new(v.whole("cards")?)),
+        read: |v| spec!(TopToRandom::new(v.whole("cards")?).map(Shuffle::from)),
     },
     Listing {
         name: "transpositions",
         parameters: &["cards"],
         description: "The cards at two independent random places are swapped",
         example: "transpositions:cards=7",
-        read: |v| spec!(Transpositions::new(v.whole("cards")?)),
+        read: |v| spec!(Transpositions::new(v.whole("cards")?).map(Shuffle::from)),
     },
     Listing {
         name: "adjacent-transpositions",
         parameters: &["cards"],
         description: "A random card is swapped with the one above it, if there is one",
         example: "adjacent-transpositions:cards=7",
-        read: |v| spec!(AdjacentTranspositions::new(v.whole("cards")?)),
+        read: |v| spec!(AdjacentTranspositions::new(v.whole("cards")?).map(Shuffle::from)),
     },
     Listing {
         name: "riffle",
         parameters: &["cards"],
         description: "The Gilbert-Shannon-Reeds riffle shuffle",
         example: "riffle:cards=7",
-        read: |v| spec!(Riffle::new(v.whole("cards")?)),
+        read: |v| spec!(Riffle::new(v.whole("cards")?).map(Shuffle::from)),
     },
     Listing {
         name: "cycle",

@@ -10,7 +10,7 @@ use super::grid::{Grid, read, spell};
 use crate::chain::StateNames;
 
 /// 13! orders would be past the limit on states.
-const MOST_STORED: usize = 12;
+pub(super) const MOST_STORED: usize = 12;
 
 /// The bits set in each mask of places. Baseline x86-64 has no instruction for this.
 static ONES: [u8; 1 << MOST_STORED] = {

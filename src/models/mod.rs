@@ -16,6 +16,8 @@ mod catalogue;
 mod deck;
 mod graph;
 mod grid;
+mod group;
+mod lumped;
 mod queue;
 mod shuffle;
 mod spec;
@@ -34,7 +36,7 @@ pub use thinning::{lazy, metropolis, metropolis_from_logs};
 pub use torus::{Hypercube, Torus};
 
 use crate::{
-    chain::{Chain, Entries, Matrix, check_shape, normalise, require_room},
+    chain::{Chain, Entries, Matrix, Model, Source, check_shape, normalise, require_room},
     error::{Error, Result, refuse},
     memory,
 };
@@ -105,6 +107,31 @@ impl Size {
         Ok(pi)
     }
 }
+
+/// Lets a question be asked of each model itself.
+macro_rules! sources {
+    ($($model:ty),*) => {$(
+        impl<'a> From<&'a $model> for Source<'a> {
+            fn from(model: &'a $model) -> Self {
+                Self::of_model(model)
+            }
+        }
+    )*};
+}
+
+/// Models that know nothing which a question could use, and are simply built.
+macro_rules! plain_models {
+    ($($model:ty),*) => {$(
+        impl Model for $model {
+            fn chain(&self) -> Result<Chain> {
+                self.chain()
+            }
+        }
+    )*};
+}
+
+plain_models!(BirthDeath, Queue, Tandem);
+sources!(BirthDeath, Hypercube, Queue, Shuffle, Tandem, Torus);
 
 /// The self-loop to store for a leftover probability. One made of rounding would hide a period.
 fn self_loop(leftover: f64) -> f64 {

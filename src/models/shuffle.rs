@@ -6,11 +6,11 @@ use std::{collections::BTreeMap, ops::Deref};
 
 use super::{
     Size,
-    deck::{Dealer, Deck},
-    is_weight,
+    deck::{Dealer, Deck, MOST_STORED},
+    group, is_weight, lumped,
 };
 use crate::{
-    chain::{Chain, Entries},
+    chain::{Chain, Entries, GroupWalk, Lumped, MatrixFree, Model, Source},
     error::{Result, refuse},
     precise,
 };
@@ -137,6 +137,50 @@ impl Shuffle {
     }
 }
 
+impl Model for Shuffle {
+    fn chain(&self) -> Result<Chain> {
+        self.chain()
+    }
+
+    fn group_walk(&self) -> Option<GroupWalk<'_>> {
+        let (period, symmetric) = match &self.kind {
+            Kind::TopToRandom | Kind::Riffle => (1, false),
+            Kind::Transpositions | Kind::AdjacentTranspositions => (1, true),
+            Kind::Given(moves) => {
+                let orders = || moves.iter().map(|(order, _)| order);
+                if self.cards() > MOST_STORED || !group::reaches_all(self.cards(), orders()) {
+                    return None;
+                }
+                let mirrored = |(order, chance): &(Vec<_>, f64)| {
+                    let place =
+                        moves.binary_search_by_key(&&group::inverse(order), |other| &other.0);
+                    place.is_ok_and(|place| moves[place].1 == *chance)
+                };
+                (
+                    1 + u64::from(orders().all(|order| group::is_odd(order))),
+                    moves.iter().all(mirrored),
+                )
+            }
+        };
+        let log_states = (1..=self.cards()).map(|cards| (cards as f64).ln()).sum();
+        Some(GroupWalk { log_states, period, symmetric, names: Some(&self.deck) })
+    }
+
+    fn rule(&self) -> Option<MatrixFree<'static>> {
+        let suits = self.cards() <= MOST_STORED && self.group_walk().is_some();
+        suits.then(|| MatrixFree::deck(self.moves()))?
+    }
+
+    fn lumped(&self) -> Result<Option<Lumped>> {
+        match self.kind {
+            Kind::TopToRandom => lumped::top_to_random(self.cards()).map(Some),
+            Kind::Transpositions => lumped::transpositions(self.cards()),
+            Kind::Riffle => lumped::riffle(self.cards()),
+            Kind::AdjacentTranspositions | Kind::Given(_) => Ok(None),
+        }
+    }
+}
+
 fn deck(cards: usize) -> Result<Deck> {
     if !(1..=MOST_CARDS).contains(&cards) {
         refuse!("cards is {cards}; give 1 to {MOST_CARDS}");
@@ -181,6 +225,18 @@ macro_rules! named_shuffles {
             /// The shuffle of a deck, which may be far too large to store.
             pub fn new(cards: usize) -> Result<Self> {
                 Ok(Self(Shuffle { deck: deck(cards)?, kind: Kind::$name }))
+            }
+        }
+
+        impl From<$name> for Shuffle {
+            fn from(shuffle: $name) -> Self {
+                shuffle.0
+            }
+        }
+
+        impl<'a> From<&'a $name> for Source<'a> {
+            fn from(shuffle: &'a $name) -> Self {
+                Self::of_model(&shuffle.0)
             }
         }
 

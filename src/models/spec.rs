@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{CATALOGUE, Listing, Size};
 use crate::{
-    chain::Chain,
+    chain::{Chain, Model, Source},
     error::{Error, Result, refuse},
 };
 
@@ -24,7 +24,7 @@ use crate::{
 /// ```
 pub struct Spec {
     pub(super) size: Size,
-    pub(super) build: Box<dyn Fn() -> Result<Chain> + Send + Sync>,
+    pub(super) model: Box<dyn Model>,
 }
 
 impl Spec {
@@ -56,7 +56,19 @@ impl Spec {
 
     /// Builds the chain, or fails at once if it would not fit.
     pub fn chain(&self) -> Result<Chain> {
-        (self.build)()
+        self.model.chain()
+    }
+
+    /// Whether this is a walk on a group, such as a shuffle. Ask questions of such a spec and not
+    /// of its chain: they can then use its symmetry, and often need no matrix.
+    pub fn is_group_walk(&self) -> bool {
+        self.model.group_walk().is_some()
+    }
+}
+
+impl<'a> From<&'a Spec> for Source<'a> {
+    fn from(spec: &'a Spec) -> Self {
+        Self::of_model(&*spec.model)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Simple walks on cycles, tori and hypercubes. All states look alike, so π is uniform.
 
-use super::{Size, check_at_least, grid::Grid};
+use super::{Size, check_at_least, grid::Grid, lumped};
 use crate::{
-    chain::{Chain, Entries, StateNames},
+    chain::{Chain, Entries, GroupWalk, Lumped, MatrixFree, Model, StateNames},
     error::Result,
 };
 
@@ -76,6 +76,22 @@ impl Torus {
     }
 }
 
+impl Model for Torus {
+    fn chain(&self) -> Result<Chain> {
+        self.chain()
+    }
+
+    fn group_walk(&self) -> Option<GroupWalk<'_>> {
+        let Grid(sides) = &self.0;
+        Some(GroupWalk {
+            log_states: self.0.states().ln(),
+            period: 1 + u64::from(sides.iter().all(|side| side % 2 == 0)),
+            symmetric: true,
+            names: (sides.len() > 1).then_some(&self.0),
+        })
+    }
+}
+
 /// The walk that flips one random bit of the state's number. It starts at 0 and has period 2.
 ///
 /// ```
@@ -126,14 +142,35 @@ impl Hypercube {
     }
 }
 
+impl Model for Hypercube {
+    fn chain(&self) -> Result<Chain> {
+        self.chain()
+    }
+
+    fn group_walk(&self) -> Option<GroupWalk<'_>> {
+        let log_states = self.bits as f64 * std::f64::consts::LN_2;
+        Some(GroupWalk { log_states, period: 2, symmetric: true, names: Some(self) })
+    }
+
+    fn rule(&self) -> Option<MatrixFree<'static>> {
+        MatrixFree::bits(self.bits)
+    }
+
+    fn lumped(&self) -> Result<Option<Lumped>> {
+        lumped::hypercube(self.bits).map(Some)
+    }
+}
+
 // The prefix keeps the name 0b0101 apart from the number 101.
 impl StateNames for Hypercube {
     fn name(&self, state: usize) -> String {
-        format!("0b{state:0width$b}", width = self.bits)
+        let digits = format!("{state:b}");
+        format!("0b{}{digits}", "0".repeat(self.bits.saturating_sub(digits.len())))
     }
 
     fn state(&self, name: &str) -> Option<usize> {
         let state = usize::from_str_radix(name.strip_prefix("0b")?, 2).ok()?;
-        (state >> self.bits == 0).then_some(state)
+        (state.checked_ilog2().unwrap_or(0) < self.bits.try_into().unwrap_or(u32::MAX))
+            .then_some(state)
     }
 }

@@ -16,7 +16,7 @@ use elimination::Plan;
 pub(crate) use gain::gain;
 pub(crate) use gauss_seidel::gauss_seidel;
 pub(crate) use gth::gth;
-pub(crate) use iterate::Witness;
+pub(crate) use iterate::{Witness, budget};
 pub(crate) use links::Links;
 pub(crate) use multilevel::multilevel;
 pub(crate) use power::power;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    chain::{Chain, Row, Time},
+    chain::{Chain, Row, Time, largest_entries},
     error::{Result, refuse},
     precise,
     report::Report,
@@ -117,21 +117,7 @@ impl Stationary {
 
     /// The `count` most probable states, the likeliest first.
     pub fn top(&self, count: usize) -> Vec<usize> {
-        let pi = self.logs.as_ref().unwrap_or(&self.probabilities);
-        let order = |a: &usize, b: &usize| pi[*b].total_cmp(&pi[*a]).then(a.cmp(b));
-        let (mut top, mut least) = (Vec::new(), None);
-        for (state, &p) in pi.iter().enumerate() {
-            if least.is_none_or(|least| p > least) {
-                top.push(state);
-            }
-            if top.len() / 2 > count.max(512) {
-                least = Some(pi[*top.select_nth_unstable_by(count, order).1]);
-                top.truncate(count);
-            }
-        }
-        top.sort_unstable_by(order);
-        top.truncate(count);
-        top
+        largest_entries(self.logs.as_ref().unwrap_or(&self.probabilities), count)
     }
 
     /// What the run did.

@@ -5,10 +5,10 @@
 //! their flows into one bin for each block of destinations. The second adds up each bin. That moves
 //! more bytes than CSR, but all of them in order.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
-use super::{NEGLIGIBLE, streaming};
+use super::{sink::Sink, streaming};
 use crate::{
     backend::{
         Step,
@@ -155,10 +155,10 @@ impl Feeds {
         });
     }
 
-    /// Writes one band, whose own part of x is `own`.
-    pub fn sum(&self, bins: &Bins, own: &[f64], next: &mut [f64]) {
+    /// Writes one band, whose own part of x is `own`, and returns its L1 norm.
+    pub fn sum(&self, bins: &Bins, own: &[f64], next: &mut [f64]) -> f64 {
         let all = self.flows.as_ref().map_or(&[][..], |flows| flows.padded().as_chunks::<LINE>().0);
-        let (mut line, mut sums) = (bins.first_line, vec![0.0; self.block + LINE]);
+        let (mut line, mut sums, mut norm) = (bins.first_line, vec![0.0; self.block + LINE], 0.0);
         for ((rows, next), first) in
             bins.rows.iter().zip(next.chunks_mut(self.block)).zip((0..).step_by(self.block))
         {
@@ -173,15 +173,14 @@ impl Feeds {
             }
             let stays = bins.stays.get(first..).unwrap_or_default().iter().zip(&own[first..]);
             sums.iter_mut().zip(stays).for_each(|(sum, (stay, x))| *sum += stay * x);
-            for (next, sums) in
-                next.as_chunks_mut::<LINE>().0.iter_mut().zip(sums.as_chunks::<LINE>().0)
-            {
-                streaming::store(
-                    &sums.map(|sum| if sum.abs() < NEGLIGIBLE { 0.0 } else { sum }),
-                    next,
-                );
-            }
+            norm += dispatch!(Level::new(), simd => {
+                let mut sink = Sink::new(simd, true);
+                for (next, sums) in next.chunks_exact_mut(LINE).zip(sums.as_chunks().0) {
+                    sink.store([f64x8::load_array_ref(simd, sums)], next);
+                }
+                sink.finish()
+            });
         }
-        streaming::finish();
+        norm
     }
 }

@@ -1,11 +1,19 @@
 //! The tuned CPU step: each band of destinations is one task, in the layout that suits it.
 
 mod bins;
+mod deck;
+mod rules;
+mod sink;
 mod slices;
 mod streaming;
 
+use std::ops::Range;
+
 use bins::{Bins, Feeds};
+pub(super) use deck::DeckKernel;
 use rayon::prelude::*;
+pub(super) use rules::{BitsKernel, RustKernel};
+pub(super) use sink::flush;
 
 use super::{
     Step,
@@ -20,9 +28,6 @@ const BAND_ROWS: usize = 1 << 16;
 const WORTH_THREADS: usize = 40_000;
 /// A vector with more states than this leaves the cache before the next step reads it.
 const CACHED_STATES: usize = 1 << 21;
-
-/// Far tails are cut to 0 here: many processors handle denormals a hundred times more slowly.
-const NEGLIGIBLE: f64 = 1e-290;
 
 enum Layout<B = Bins> {
     Slices(Slices),
@@ -66,7 +71,7 @@ impl Tuned {
 }
 
 impl HostKernel for Tuned {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
         assert!(x.values().len() == self.states && next.values().len() == self.states);
         let x = match &mut self.scaling {
             Some((scale, scaled)) => {
@@ -78,35 +83,45 @@ impl HostKernel for Tuned {
         // SAFETY (here and below): the layouts were compiled for as many states as x has.
         unsafe { self.feeds.fill(x) };
         let uncached = self.states > CACHED_STATES;
-        let apply = |(band, (next, layout)): (usize, (&mut [f64], &Layout))| {
+        let apply = |band: usize, next: &mut [f64]| {
             let first = band * self.band_rows;
-            let long_rows = match layout {
+            let (norm, long_rows) = match &self.bands[band] {
                 Layout::Slices(slices) => {
-                    unsafe { slices::apply(slices, x, first, next, uncached) };
-                    &slices.long_rows
+                    (unsafe { slices::apply(slices, x, first, next, uncached) }, &slices.long_rows)
                 }
-                Layout::Bins(bins) => {
-                    self.feeds.sum(bins, &x[first..], next);
-                    &bins.long_rows
-                }
+                Layout::Bins(bins) => (self.feeds.sum(bins, &x[first..], next), &bins.long_rows),
             };
-            add_long_rows(long_rows, x, first, next);
+            norm + add_long_rows(long_rows, x, first, next)
         };
-        let next = next.padded_mut();
-        if self.threaded {
-            next.par_chunks_mut(self.band_rows).zip(&self.bands).enumerate().for_each(apply);
-        } else {
-            next.chunks_mut(self.band_rows).zip(&self.bands).enumerate().for_each(apply);
-        }
+        sum_over_bands(next.padded_mut(), self.band_rows, self.threaded, apply)
     }
 }
 
-fn add_long_rows(long: &LongRows, x: &[f64], first: usize, next: &mut [f64]) {
-    for (state, span) in &long.rows {
+/// Lets `write` fill each band of `next`, and adds up what it returns in a fixed order.
+fn sum_over_bands(
+    next: &mut [f64],
+    rows: usize,
+    threaded: bool,
+    write: impl Fn(usize, &mut [f64]) -> f64 + Sync,
+) -> f64 {
+    let write = |(band, next)| write(band, next);
+    match threaded {
+        true => precise::sum(next.par_chunks_mut(rows).enumerate().map(write).collect::<Vec<_>>()),
+        false => next.chunks_mut(rows).enumerate().map(write).sum(),
+    }
+}
+
+/// Returns how much the band's L1 norm grew.
+fn add_long_rows(long: &LongRows, x: &[f64], first: usize, next: &mut [f64]) -> f64 {
+    let add = |(state, span): &(u32, Range<usize>)| {
         let sources = long.sources[span.clone()].chunks(LongRows::CHUNK);
         let chunks = sources.zip(long.values[span.clone()].chunks(LongRows::CHUNK));
-        next[*state as usize - first] += precise::sum(chunks.map(|(s, v)| gather_dot(s, v, x)));
-    }
+        let next = &mut next[*state as usize - first];
+        let before = next.abs();
+        *next += precise::sum(chunks.map(|(s, v)| gather_dot(s, v, x)));
+        next.abs() - before
+    };
+    long.rows.iter().map(add).sum()
 }
 
 /// Four sums at once, so that no addition waits for the last.

@@ -2,36 +2,46 @@
 
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 
-use super::{NEGLIGIBLE, streaming};
+use super::sink::Sink;
 use crate::backend::layout::{CONSECUTIVE, LANES, Slice, Slices};
 
-/// Writes the band that starts at state `first`. If `uncached`, the writes bypass the cache.
+/// Writes the band that starts at state `first` and returns its L1 norm. See [`Sink`] for `uncached`.
 ///
 /// # Safety
 /// `x` must be a padded vector over the states of the chain that `layout` was compiled from.
-pub unsafe fn apply(layout: &Slices, x: &[f64], first: usize, next: &mut [f64], uncached: bool) {
+pub unsafe fn apply(
+    layout: &Slices,
+    x: &[f64],
+    first: usize,
+    next: &mut [f64],
+    uncached: bool,
+) -> f64 {
     dispatch!(Level::new(), simd => {
+        let mut sink = Sink::new(simd, uncached);
         for slice in &layout.slices {
             // SAFETY: passed on from the caller.
             let sums = unsafe { sum_slots(simd, layout, slice, x) };
             let next = &mut next[slice.base as usize - first..];
-            if slice.offsets != CONSECUTIVE {
-                let offsets = &layout.offsets.items[slice.offsets as usize];
-                offsets.iter().zip(sums).for_each(|(&offset, sum)| next[offset as usize] = sum);
-            } else if uncached {
-                streaming::store(&sums, &mut next.as_chunks_mut().0[0]);
+            if slice.offsets == CONSECUTIVE {
+                sink.store(sums, next);
             } else {
-                next[..LANES].copy_from_slice(&sums);
+                let (offsets, sums) = (&layout.offsets.items[slice.offsets as usize], sink.take(sums));
+                let lanes = offsets.iter().zip(sums.as_flattened());
+                lanes.for_each(|(&offset, &sum)| next[offset as usize] = sum);
             }
         }
-    });
-    streaming::finish();
+        sink.finish()
+    })
 }
 
 #[inline(always)]
-unsafe fn sum_slots<S: Simd>(simd: S, layout: &Slices, slice: &Slice, x: &[f64]) -> [f64; LANES] {
-    let zero = f64x8::splat(simd, 0.0);
-    let mut sums = [zero; LANES / 8];
+unsafe fn sum_slots<S: Simd>(
+    simd: S,
+    layout: &Slices,
+    slice: &Slice,
+    x: &[f64],
+) -> [f64x8<S>; LANES / 8] {
+    let mut sums = [f64x8::splat(simd, 0.0); LANES / 8];
     for slot in layout.slots_of(slice) {
         let x = &x[slice.base.wrapping_add(slot.shift) as usize..];
         let values = layout.values.items[slot.values as usize].as_chunks::<8>().0;
@@ -52,9 +62,5 @@ unsafe fn sum_slots<S: Simd>(simd: S, layout: &Slices, slice: &Slice, x: &[f64])
             }
         }
     }
-    let mut flushed = [0.0; LANES];
-    for (sum, flushed) in sums.into_iter().zip(flushed.as_chunks_mut().0) {
-        sum.abs().simd_lt(NEGLIGIBLE).select(zero, sum).store_array(flushed);
-    }
-    flushed
+    sums
 }

@@ -13,6 +13,16 @@ use crate::backend::{Precision, layout::LANES};
 const GROUPS_PER_ROW: usize = 1 << 15;
 const MOST_BUFFERS: usize = 4;
 
+/// A matrix-free kernel, after the part that they share.
+macro_rules! rule {
+    ($file:literal) => {
+        concat!(
+            include_str!("../../../shaders/rule.wgsl"),
+            include_str!(concat!("../../../shaders/", $file))
+        )
+    };
+}
+
 #[derive(Clone, Copy)]
 pub enum Kernel {
     Slices,
@@ -20,6 +30,9 @@ pub enum Kernel {
     Product,
     Scale,
     Combine,
+    Norm,
+    Deck,
+    Hypercube,
     Compare,
 }
 
@@ -34,6 +47,9 @@ impl Kernel {
             Self::Product => (include_str!("../../../shaders/product.wgsl"), &[1, 1]),
             Self::Scale => (include_str!("../../../shaders/scale.wgsl"), &[]),
             Self::Combine => (include_str!("../../../shaders/combine.wgsl"), &[1]),
+            Self::Norm => (include_str!("../../../shaders/norm.wgsl"), &[1]),
+            Self::Deck => (rule!("deck.wgsl"), &[4, 3]),
+            Self::Hypercube => (rule!("hypercube.wgsl"), &[4, 1]),
             Self::Compare => (include_str!("../../../shaders/compare.wgsl"), &[1, 1]),
         }
     }

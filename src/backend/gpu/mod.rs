@@ -4,6 +4,7 @@ mod context;
 mod kernels;
 mod operator;
 mod parts;
+mod rules;
 mod vector;
 
 use std::fmt;
@@ -11,7 +12,7 @@ use std::fmt;
 use context::Context;
 use operator::GpuOperator;
 
-use super::{Operator, Precision, Step};
+use super::{Motion, Operator, Precision};
 use crate::error::{Error, Result};
 
 /// The shared adapter, and how one user of it computes.
@@ -53,11 +54,11 @@ impl Gpu {
         self.context.info.device_type == wgpu::DeviceType::Cpu
     }
 
-    pub fn operator(self, step: Step) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(GpuOperator::new(self, step)?))
+    pub fn operator<'a>(self, step: impl Into<Motion<'a>>) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(GpuOperator::new(self, step.into())?))
     }
 
-    pub fn nominal_seconds(self, step: Step) -> f64 {
+    pub fn nominal_seconds(self, step: Motion) -> f64 {
         let (launch, transitions_per_second) = match self.context.info.device_type {
             wgpu::DeviceType::DiscreteGpu => (1e-5, 5e10),
             wgpu::DeviceType::Cpu => (5e-5, 5e8),

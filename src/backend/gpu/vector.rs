@@ -1,5 +1,6 @@
 //! Vectors on the GPU, in as many bindings as they need.
 
+use rayon::prelude::*;
 use wgpu::{BindGroup, Buffer, ComputePass};
 
 use super::{Gpu, context::failed, kernels::Kernel};
@@ -16,8 +17,8 @@ const SHARES: usize = 1024;
 
 /// Numbers that fit in one binding.
 pub struct Segment {
-    buffer: Buffer,
-    len: usize,
+    pub buffer: Buffer,
+    pub len: usize,
     pub reading: BindGroup,
     pub writing: BindGroup,
 }
@@ -27,6 +28,17 @@ impl Segment {
         let buffer = gpu.context.buffer(len.next_multiple_of(LANES) * gpu.width())?;
         let (reading, writing) = (gpu.bind_for_reading(&[&buffer]), gpu.bind_for_writing(&buffer));
         Ok(Self { buffer, len, reading, writing })
+    }
+
+    /// The numbers that a reduction left here.
+    pub fn read_shares(&self, gpu: Gpu) -> Result<Vec<f64>> {
+        let mut numbers = Vec::new();
+        self.read_into(gpu, &mut numbers)?;
+        // A shader's `max` swallows NaN, but its sums do not.
+        if numbers.iter().any(|number| !number.is_finite()) {
+            return Err(failed("it returned numbers that are not finite"));
+        }
+        Ok(numbers)
     }
 
     fn read_into(&self, gpu: Gpu, values: &mut Vec<f64>) -> Result<()> {
@@ -70,7 +82,7 @@ impl GpuVector {
         let gpu = self.gpu;
         let pairs =
             others.iter().flat_map(|&y| self.segments.iter().zip(&concrete::<Self>(y).segments));
-        let workgroups = self.segments[0].len.div_ceil(ENTRIES_PER_GROUP).min(SHARES);
+        let workgroups = self.workgroups();
         let shares = Segment::zeros(gpu, 4 * workgroups * others.len() * self.segments.len())?;
         gpu.context.submit(|pass| {
             for (pair, (x, y)) in pairs.enumerate() {
@@ -80,13 +92,32 @@ impl GpuVector {
                 });
             }
         })?;
-        let mut numbers = Vec::new();
-        shares.read_into(gpu, &mut numbers)?;
-        // A shader's `max` swallows NaN, but its sums do not.
-        if numbers.iter().any(|number| !number.is_finite()) {
-            return Err(failed("it returned numbers that are not finite"));
+        Ok(shares.read_shares(gpu)?.as_chunks().0.to_vec())
+    }
+
+    /// The numbers that [`Self::record_norm`] writes.
+    pub fn norm_shares(&self) -> usize {
+        self.workgroups() * self.segments.len()
+    }
+
+    /// Records the shares of Σ|x| as the `index`-th such list in `shares`.
+    pub fn record_norm(&self, pass: &mut ComputePass, shares: &Segment, index: usize) {
+        for (place, x) in self.segments.iter().enumerate() {
+            let first = (index * self.norm_shares() + place * self.workgroups()) as u32;
+            let bindings = [&shares.writing, &x.reading];
+            self.gpu.dispatch(
+                pass,
+                Kernel::Norm,
+                &bindings,
+                &first.to_ne_bytes(),
+                self.workgroups(),
+            );
         }
-        Ok(numbers.as_chunks().0.to_vec())
+    }
+
+    /// The workgroups that share the reduction of a segment.
+    fn workgroups(&self) -> usize {
+        self.segments[0].len.div_ceil(ENTRIES_PER_GROUP).min(SHARES)
     }
 }
 
@@ -96,6 +127,19 @@ impl Vector for GpuVector {
         self.segments.iter().zip(values.chunks(gpu.segment())).try_for_each(|(segment, values)| {
             gpu.with_bytes(values, |bytes| gpu.context.write(&segment.buffer, bytes))
         })
+    }
+
+    fn fill(&mut self, value: &(dyn Fn(usize) -> f64 + Sync)) -> Result<()> {
+        let gpu = self.gpu;
+        self.segments.iter().zip((0..).step_by(gpu.segment())).try_for_each(|(segment, first)| {
+            let values: Vec<_> = (first..first + segment.len).into_par_iter().map(value).collect();
+            gpu.with_bytes(&values, |bytes| gpu.context.write(&segment.buffer, bytes))
+        })
+    }
+
+    fn multiply(&mut self, x: &dyn Vector, y: &dyn Vector) -> Result<()> {
+        let factors = [concrete(x), concrete(y)];
+        self.gpu.context.submit(|pass| self.map(pass, Kernel::Product, &factors, &[]))
     }
 
     fn read(&self) -> Result<Vec<f64>> {

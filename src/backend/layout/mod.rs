@@ -4,6 +4,7 @@
 //! regrouped into [`Band`]s of destinations, and each band is compiled into what its entries suit.
 
 mod bands;
+pub mod deck;
 mod long_rows;
 mod pool;
 mod slices;

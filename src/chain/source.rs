@@ -1,0 +1,189 @@
+//! The three ways to give a chain, and the two forms in which it is stepped.
+
+use std::borrow::Cow;
+
+use super::{AnyRule, Chain, MatrixFree, Rule, StateNames, Time};
+use crate::error::{Result, refuse};
+
+/// What a question is asked of: a reference to a [`Chain`], a [`Rule`] or a model converts to it.
+///
+/// Shuffles with few moves and the hypercube are then stepped with no stored transitions.
+///
+/// ```
+/// use ergodic::{Source, mixing, models::Hypercube};
+///
+/// let cube = Hypercube::new(100)?;
+/// assert_eq!(mixing(Source::from(&cube).lazy()).solve()?.mixing_time(), Some(273.0));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    origin: Origin<'a>,
+    lazy: bool,
+    stored: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Chain(&'a Chain),
+    Rule(&'a dyn AnyRule),
+    Model(&'a dyn Model),
+}
+
+/// A description of a chain, and what it knows without building it. It starts at state 0.
+pub(crate) trait Model: Send + Sync {
+    fn chain(&self) -> Result<Chain>;
+
+    fn group_walk(&self) -> Option<GroupWalk<'_>> {
+        None
+    }
+
+    /// Only for a group walk.
+    fn rule(&self) -> Option<MatrixFree<'static>> {
+        None
+    }
+
+    /// Only for a group walk.
+    fn lumped(&self) -> Result<Option<Lumped>> {
+        Ok(None)
+    }
+}
+
+/// An irreducible walk on a group. Its π is uniform, and all starts mix alike.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupWalk<'a> {
+    /// The logarithm of the number of states.
+    pub log_states: f64,
+    pub period: u64,
+    /// Whether each move is as likely as its inverse.
+    pub symmetric: bool,
+    pub names: Option<&'a dyn StateNames>,
+}
+
+/// The quotient of a group walk under the column condition, with the identity alone in a block.
+pub(crate) struct Lumped {
+    /// It starts at the identity.
+    pub chain: Chain,
+    /// The share of the states that each block holds.
+    pub pi: Vec<f64>,
+    /// What the states of a block have in common.
+    pub by: &'static str,
+}
+
+/// A chain that is ready to be stepped.
+pub(crate) enum Form<'a> {
+    Stored(Cow<'a, Chain>),
+    Free(MatrixFree<'a>),
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn of_model(model: &'a dyn Model) -> Self {
+        Self::new(Origin::Model(model))
+    }
+
+    fn new(origin: Origin<'a>) -> Self {
+        Self { origin, lazy: false, stored: false }
+    }
+
+    /// The same chain, staying put half the time. Discrete time only.
+    pub fn lazy(self) -> Self {
+        Self { lazy: true, ..self }
+    }
+
+    /// The same chain, stepped from stored transitions even where a rule would do.
+    pub fn stored(self) -> Self {
+        Self { stored: true, ..self }
+    }
+
+    /// What the model or file calls `state`, if it has names.
+    pub fn state_name(&self, state: usize) -> Option<String> {
+        match self.origin {
+            Origin::Chain(chain) => chain.state_name(state),
+            _ => Some(self.group_walk()?.names?.name(state)),
+        }
+    }
+
+    /// The state that the model or file calls `name`.
+    pub fn state_named(&self, name: &str) -> Option<usize> {
+        match self.origin {
+            Origin::Chain(chain) => chain.state_named(name),
+            _ => self.group_walk()?.names?.state(name),
+        }
+    }
+
+    pub(crate) fn start(&self) -> Option<usize> {
+        match self.origin {
+            Origin::Chain(chain) => chain.start(),
+            Origin::Rule(_) => None,
+            Origin::Model(_) => Some(0),
+        }
+    }
+
+    pub(crate) fn is_lazy(&self) -> bool {
+        self.lazy
+    }
+
+    pub(crate) fn group_walk(&self) -> Option<GroupWalk<'a>> {
+        let Origin::Model(model) = self.origin else { return None };
+        model.group_walk()
+    }
+
+    pub(crate) fn lumped(&self) -> Result<Option<Lumped>> {
+        match self.origin {
+            Origin::Model(model) => model.lumped(),
+            _ => Ok(None),
+        }
+    }
+
+    /// The chain before any laziness, as a rule if it has one that the device can follow.
+    pub(crate) fn form(&self, follows_rules: bool) -> Result<Form<'a>> {
+        let rule = match self.origin {
+            _ if self.stored || !follows_rules => None,
+            Origin::Chain(_) => None,
+            Origin::Rule(rule) => Some(MatrixFree::Rust(rule, rule.survey()?)),
+            Origin::Model(model) => model.rule(),
+        };
+        rule.map_or_else(|| self.chain().map(Form::Stored), |rule| Ok(Form::Free(rule)))
+    }
+
+    /// The stored chain, before any laziness.
+    pub(crate) fn chain(&self) -> Result<Cow<'a, Chain>> {
+        let chain = match self.origin {
+            Origin::Chain(chain) => Cow::Borrowed(chain),
+            Origin::Rule(rule) => Cow::Owned(rule.store()?),
+            Origin::Model(model) => Cow::Owned(model.chain()?),
+        };
+        if self.lazy && chain.time() == Time::Continuous {
+            refuse!("a continuous-time chain has no steps to skip; leave out --lazy");
+        }
+        Ok(chain)
+    }
+}
+
+impl<'a> From<&'a Chain> for Source<'a> {
+    fn from(chain: &'a Chain) -> Self {
+        Self::new(Origin::Chain(chain))
+    }
+}
+
+impl<'a, R: Rule> From<&'a R> for Source<'a> {
+    fn from(rule: &'a R) -> Self {
+        Self::new(Origin::Rule(rule))
+    }
+}
+
+impl Form<'_> {
+    pub fn states(&self) -> usize {
+        match self {
+            Self::Stored(chain) => chain.states(),
+            Self::Free(rule) => rule.states(),
+        }
+    }
+
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Stored(chain) => chain.time(),
+            Self::Free(_) => Time::Discrete,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The distribution at a given time.
+//!
+//! A long run follows x − π, where π is the limit from the start. It can then stop as soon as that
+//! has faded, however far off the end is.
+
+use std::fmt;
+
+use super::{
+    distance::Law,
+    experiment::{self, period_of},
+    flow::{self, Flow, LEG},
+    run::{Run, with_best},
+};
+use crate::{
+    backend::Device,
+    chain::{Form, Source, Start, largest_entries, normalise},
+    error::{Error, Result, refuse},
+    query::{Options, common_options},
+    report::Report,
+};
+
+/// From this many steps on, finding the limit is likely to repay its cost.
+const LONG: f64 = 20_000.0;
+
+/// Asks for the distribution after some steps, or at some time.
+///
+/// The answer is within the tolerance of the truth in L1 distance, or the call fails.
+///
+/// ```
+/// use ergodic::{Chain, Matrix, evolve};
+///
+/// let switch = Chain::from_rates(Matrix::from_rows([[0.0, 1.0], [3.0, 0.0]])?)?;
+/// let law = evolve(&switch).from(0).time(0.5).solve()?;
+/// assert!((law.probabilities()[0] - (0.75 + (-2f64).exp() / 4.0)).abs() < 1e-12);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn evolve<'a>(chain: impl Into<Source<'a>>) -> EvolveQuery<'a> {
+    EvolveQuery { source: chain.into(), start: None, end: None, options: Options::default() }
+}
+
+/// The options of [`evolve`].
+#[must_use = "nothing is computed until `solve` is called"]
+pub struct EvolveQuery<'a> {
+    source: Source<'a>,
+    start: Option<Start>,
+    end: Option<End>,
+    options: Options<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum End {
+    Steps(u64),
+    Time(f64),
+}
+
+impl<'a> EvolveQuery<'a> {
+    /// Starts here, in place of the chain's own start.
+    pub fn from(self, start: impl Into<Start>) -> Self {
+        Self { start: Some(start.into()), ..self }
+    }
+
+    /// The steps that a discrete-time chain takes.
+    pub fn steps(self, steps: u64) -> Self {
+        Self { end: Some(End::Steps(steps)), ..self }
+    }
+
+    /// The time for which a continuous-time chain runs.
+    pub fn time(self, time: f64) -> Self {
+        Self { end: Some(End::Time(time)), ..self }
+    }
+
+    common_options!('a);
+
+    /// Steps on this device.
+    pub fn on(mut self, device: &Device) -> Self {
+        self.options.device = device.clone();
+        self
+    }
+
+    /// Finds the distribution.
+    pub fn solve(self) -> Result<Evolution> {
+        let Self { source, start, end, options } = self;
+        let mut run = Run::begin("the distribution", options)?;
+        let Some(start) = start.or(source.start().map(Start::State)) else {
+            refuse!("the chain names no start; give one with --from");
+        };
+        let form = source.form(run.device.follows_rules())?;
+        let (step, rate) = flow::motion(&form, source.is_lazy());
+        let span = match (end, rate) {
+            (Some(End::Steps(steps)), None) => steps as f64,
+            (Some(End::Time(time)), Some(rate)) => check_time(time).map(|()| time * rate)?,
+            (_, None) => refuse!("the chain runs in discrete time; say how long with --steps"),
+            (_, Some(_)) => refuse!("the chain runs in continuous time; say how long with --time"),
+        };
+        let limit = if span < LONG { None } else { limit(source, &form, &start, &mut run)? };
+        let start = experiment::law(start, form.states())?;
+        let flow = Flow::new(&mut run, step, rate, Some(span))?;
+        let probabilities = follow(flow, &start, limit, form.states(), span, &mut run)?;
+        Ok(Evolution { probabilities, report: run.finish() })
+    }
+}
+
+pub(super) fn check_time(time: f64) -> Result<()> {
+    if !(time.is_finite() && time >= 0.0) {
+        refuse!("the time is {time}; give a finite time, 0 or above");
+    }
+    Ok(())
+}
+
+/// A stationary distribution that the law is likely to approach, and its L1 error.
+fn limit(source: Source, form: &Form, start: &Start, run: &mut Run) -> Result<Option<(Law, f64)>> {
+    let walk = source.group_walk();
+    let period = walk.map_or_else(|| period_of(form), |walk| Ok(Some(walk.period)))?;
+    Ok(match form {
+        _ if period > Some(1) && !source.is_lazy() => None,
+        _ if walk.is_some() => Some((Law::Uniform(1.0 / form.states() as f64), f64::EPSILON)),
+        Form::Free(_) => None,
+        Form::Stored(chain) => {
+            match run.ask_pi(chain, run.tolerance / 8.0).from(start.clone()).solve() {
+                Ok(pi) => {
+                    let error = pi.report().error;
+                    Some((Law::Given(pi.into_probabilities()), error))
+                }
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(_) => None,
+            }
+        }
+    })
+}
+
+fn follow(
+    mut flow: Flow,
+    start: &Law,
+    limit: Option<(Law, f64)>,
+    states: usize,
+    span: f64,
+    run: &mut Run,
+) -> Result<Vec<f64>> {
+    if limit.is_none() {
+        flow.vouch(run, flow.rounding * span)?;
+    }
+    let norm = limit.as_ref().map_or(1.0, |(pi, _)| start.distance(pi, states));
+    // An error in the limit is made twice: it is taken from the start, and added back at the end.
+    let (base, base_error) =
+        limit.map_or((Law::Uniform(0.0), 0.0), |(pi, error)| (pi, 2.0 * error));
+    let mut x = flow.track(norm, |state| start.at(state) - base.at(state))?;
+    let (mut left, mut leg) = (span, if span < LONG { span } else { 64.0 });
+    let mut outcome = Ok(());
+    while left > 0.0 && outcome.is_ok() {
+        // What is left can turn into any other vector of its size.
+        if x.norm < (run.tolerance / 1000.0).max(x.error) && 8.0 * x.norm < run.tolerance {
+            run.note(format!("the distribution had settled after {} steps", x.steps));
+            outcome = flow.vouch(run, base_error + x.error + 2.0 * x.norm);
+            break;
+        }
+        outcome = flow.pass(run, &mut x, left.min(leg));
+        outcome = outcome.and_then(|()| flow.vouch(run, base_error + x.error));
+        (left, leg) = (left - leg, (1.5 * leg).ceil().min(LEG));
+    }
+    // The operator holds a second vector, which the copy can replace.
+    drop(flow);
+    let mut law = x.vector.read()?;
+    law.iter_mut().enumerate().for_each(|(state, p)| *p += base.at(state));
+    normalise(&mut law);
+    match outcome {
+        Ok(()) => Ok(law),
+        Err(error) => Err(with_best(error, || law)),
+    }
+}
+
+/// The distribution at the end of a run, and the report of how it was found.
+#[derive(Clone)]
+pub struct Evolution {
+    probabilities: Vec<f64>,
+    report: Report,
+}
+
+impl Evolution {
+    /// The distribution: non-negative, and summing to 1.
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+
+    /// The distribution, without a copy.
+    pub fn into_probabilities(self) -> Vec<f64> {
+        self.probabilities
+    }
+
+    /// The `count` most probable states, the likeliest first.
+    pub fn top(&self, count: usize) -> Vec<usize> {
+        largest_entries(&self.probabilities, count)
+    }
+
+    /// What the run did.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}
+
+impl fmt::Debug for Evolution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Evolution").field("report", &self.report).finish_non_exhaustive()
+    }
+}

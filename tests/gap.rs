@@ -1,0 +1,153 @@
+//! Spectral gaps against closed forms, by every method.
+
+mod common;
+
+use std::f64::consts::PI;
+
+use ergodic::{
+    Chain, Error, Gap, GapMethod, Matrix, Precision, Source, gap, mixing,
+    models::{
+        AdjacentTranspositions, Hypercube, Queue, Riffle, TopToRandom, Torus, Transpositions,
+    },
+};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+#[track_caller]
+fn assert_gap(found: Result<Gap, Error>, exact: f64, method: GapMethod) {
+    let found = found.unwrap();
+    let error = (found.absolute() / exact - 1.0).abs();
+    assert!(error <= 1e-9 && found.method() == method, "{found:?} for {exact}");
+}
+
+/// The walk on a ring that goes one forward or one back, and otherwise stays.
+fn ring(n: usize, forward: f64, back: f64) -> Matrix {
+    let row =
+        |i| [(i, (i + 1) % n, forward), (i, (i + n - 1) % n, back), (i, i, 1.0 - forward - back)];
+    Matrix::from_triplets(n, (0..n).flat_map(row)).unwrap()
+}
+
+#[test]
+fn queues_are_right_at_any_drift_and_size() {
+    for (n, up, down) in [
+        (100_000, 0.4, 0.4),
+        (100_000, 0.3, 0.4),
+        (1000, 0.5, 0.5),
+        (1, 0.7, 0.2),
+        (50, 1e-30, 2e-30),
+    ] {
+        let (root, angle) = (f64::sqrt(up * down), PI / (n + 1) as f64);
+        let top = (up.sqrt() - down.sqrt()).powi(2) + 4.0 * root * (angle / 2.0).sin().powi(2);
+
+        assert_gap(gap(&Queue::new(n, up, down).unwrap()).solve(), top, GapMethod::Bisection);
+    }
+    let flip = Chain::from_rows([[0.3, 0.7], [0.9, 0.1]]).unwrap();
+    assert_gap(gap(&flip).solve(), 0.4, GapMethod::Bisection);
+}
+
+#[test]
+fn shuffles_have_their_known_gaps_lumped_or_not() {
+    for cards in [4, 7, 52] {
+        let (n, top, riffle) =
+            (cards as f64, TopToRandom::new(cards).unwrap(), Riffle::new(cards).unwrap());
+        let swaps = Transpositions::new(cards.min(20)).unwrap();
+        let cases = [
+            (Source::from(&top), 2.0 / n, GapMethod::Arnoldi),
+            ((&riffle).into(), 0.5, GapMethod::Arnoldi),
+            ((&swaps).into(), 2.0 / n.min(20.0), GapMethod::Lanczos),
+        ];
+        for (source, exact, method) in cases {
+            assert_gap(gap(source).solve(), exact, method);
+            if cards < 52 {
+                assert_gap(gap(source).no_lump().solve(), exact, method);
+                assert_gap(gap(source.lazy()).no_lump().solve(), exact / 2.0, method);
+            }
+        }
+    }
+    let neighbours = AdjacentTranspositions::new(8).unwrap();
+    assert_gap(gap(&neighbours).solve(), (1.0 - (PI / 8.0).cos()) / 4.0, GapMethod::Lanczos);
+}
+
+#[test]
+fn an_eigenvalue_near_minus_one_counts() {
+    for (n, method) in [(11, GapMethod::Lanczos), (20_001, GapMethod::ShiftAndInvert)] {
+        let (found, angle) = (gap(&Torus::cycle(n).unwrap()).solve(), PI / n as f64);
+        let spectral = found.as_ref().unwrap().spectral().unwrap();
+        assert!((spectral / (2.0 * angle.sin().powi(2)) - 1.0).abs() < 1e-9);
+        assert_gap(found, 2.0 * (angle / 2.0).sin().powi(2), method);
+    }
+    let cube = gap(&Hypercube::new(12).unwrap()).no_lump().solve().unwrap();
+    assert!(cube.absolute() == 0.0 && (cube.spectral().unwrap() - 1.0 / 6.0).abs() < 1e-10);
+    assert!(cube.mixing_time_at_most(0.25).is_none());
+    let apart = gap(&Chain::from_rows([[1.0, 0.0], [0.0, 1.0]]).unwrap()).solve().unwrap();
+    assert!(apart.absolute() == 0.0 && apart.method() == GapMethod::Structure);
+}
+
+#[test]
+fn complex_eigenvalues_are_ordered_by_modulus_or_by_real_part() {
+    for (n, forward, back) in [(3, 0.9, 0.05), (41, 0.7, 0.3), (100, 0.5, 0.1), (2000, 0.3, 0.2)] {
+        let angles = (1..n).map(|k| 2.0 * PI * k as f64 / n as f64);
+        let deficit = |angle: f64| {
+            (2.0 * (forward + back) * (angle / 2.0).sin().powi(2), (forward - back) * angle.sin())
+        };
+        let of_modulus =
+            |(re, im): (f64, f64)| (re * (2.0 - re) - im * im) / (1.0 + (1.0 - re).hypot(im));
+        let discrete = angles.map(deficit).map(of_modulus).fold(1.0, f64::min);
+        let continuous = deficit(2.0 * PI / n as f64).0;
+        let matrix =
+            || if n == 41 { ring(n, forward, 1.0 - forward) } else { ring(n, forward, back) };
+        for (chain, exact) in
+            [(Chain::from_matrix(matrix()), discrete), (Chain::from_rates(matrix()), continuous)]
+        {
+            let found = gap(&chain.unwrap()).solve().unwrap();
+            assert!((found.absolute() / exact - 1.0).abs() < 1e-9, "{n}: {found:?} for {exact}");
+        }
+    }
+}
+
+/// Two independent chains, of which one is a switch so slow that it sets the gap.
+#[test]
+fn a_weak_coupling_is_found_by_solves() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(1);
+    for (reversible, weak) in [(true, 1e-14), (false, 1e-14), (false, 1e-40)] {
+        let (n, mut rates) = (60, Vec::new());
+        for (i, step) in (0..n).flat_map(|i| [(i, 1), (i, 7)]) {
+            let (j, rate) = ((i + step) % n, rng.random::<f64>() + 0.1);
+            let back = if reversible { rate } else { 0.0 };
+            rates.extend(
+                [0, n]
+                    .into_iter()
+                    .flat_map(|side| [(side + i, side + j, rate), (side + j, side + i, back)]),
+            );
+        }
+        rates.extend((0..n).flat_map(|i| [(i, n + i, weak), (n + i, i, 3.0 * weak)]));
+        let chain = Chain::from_rates(Matrix::from_triplets(2 * n, rates).unwrap()).unwrap();
+        assert_gap(gap(&chain).solve(), 4.0 * weak, GapMethod::ShiftAndInvert);
+    }
+}
+
+#[test]
+fn a_defective_eigenvalue_is_right_or_refused() {
+    // A random bit is shifted in, or nothing happens: ½ is an eigenvalue with chains of length 8.
+    let row = |i: usize| [(i, i, 0.5), (i, 2 * i % 256, 0.25), (i, (2 * i + 1) % 256, 0.25)];
+    match gap(&Chain::from_triplets(256, (0..256).flat_map(row)).unwrap()).solve() {
+        Ok(found) => assert!((found.absolute() - 0.5).abs() < 1e-9, "{found:?}"),
+        Err(error) => assert!(matches!(error, Error::Unsettled(_)), "{error}"),
+    }
+}
+
+#[test]
+fn the_bounds_hold_the_mixing_time_on_every_device() {
+    let torus = Torus::new(&[5, 7]).unwrap();
+    let weights = Vec::from_iter((1..=35).map(f64::from));
+    let chain = ergodic::models::metropolis(&torus.chain().unwrap(), &weights).unwrap();
+    let time = mixing(&chain).from_worst().epsilon(0.01).solve().unwrap().mixing_time().unwrap();
+    let found = gap(&chain).solve().unwrap();
+    assert!(
+        (found.mixing_time_at_least(0.01)..=found.mixing_time_at_most(0.01).unwrap())
+            .contains(&time)
+    );
+    for gpu in common::gpus().iter().filter(|gpu| gpu.precision() == Precision::F64) {
+        assert_gap(gap(&chain).on(gpu).solve(), found.absolute(), GapMethod::Lanczos);
+    }
+}
