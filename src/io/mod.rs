@@ -113,6 +113,25 @@ pub fn write_vector(path: impl AsRef<Path>, column: &str, values: &[f64]) -> Res
     })
 }
 
+/// Writes any other file, whole or not at all.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("curve.csv");
+/// ergodic::io::check_bytes_path(&path, &[".csv"])?;
+/// ergodic::io::write_bytes(&path, b"step,tv\n0,0.5\n")?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    let write = |output: &mut Output| std::io::Write::write_all(&mut output.file, bytes);
+    in_file(path.as_ref(), |path| Output::create(path)?.commit(write))
+}
+
+/// Fails if `path` has none of these endings, or [`write_bytes`] could not create the file.
+pub fn check_bytes_path(path: impl AsRef<Path>, endings: &[&'static str]) -> Result<()> {
+    check_path(&Vec::from_iter(endings.iter().map(|&ending| (ending, ()))), path.as_ref())
+}
+
 /// Fails if [`write_chain`] would not know the extension or could not create the file.
 ///
 /// ```
@@ -131,11 +150,11 @@ pub fn check_vector_path(path: impl AsRef<Path>) -> Result<()> {
     check_path(VECTOR_WRITERS, path.as_ref())
 }
 
-fn check_path<F: Copy>(formats: Formats<F>, path: &Path) -> Result<()> {
+fn check_path<F: Copy>(formats: &[(&str, F)], path: &Path) -> Result<()> {
     in_file(path, |path| pick(formats, path).and_then(|_| Output::create(path)).map(drop))
 }
 
-fn pick<F: Copy>(formats: Formats<F>, path: &Path) -> Result<F> {
+fn pick<F: Copy>(formats: &[(&str, F)], path: &Path) -> Result<F> {
     let Some(&(_, format)) = formats.iter().find(|(ending, _)| ends_in(path, ending)) else {
         let endings: Vec<_> = formats.iter().map(|&(ending, _)| ending).collect();
         refuse!("the extension picks the format, and must be one of {}", endings.join(", "));

@@ -7,17 +7,17 @@ use std::{
 
 use clap::Args;
 use ergodic::{
-    Chain, Entries, Error, Result, Start, Time, io,
+    Chain, Entries, Error, Result, Source, Start, Time, io,
     models::{self, Spec},
 };
 use serde_json::json;
 
-use crate::reply::Reply;
+use crate::reply::{Reply, whole};
 
 /// A model this large is announced before it is built.
 const LARGE_BYTES: f64 = 1e9;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct ChainArgs {
     /// A file (.mtx, .mtx.gz, .npz, .npy) or a model such as queue:n=1e6,up=0.3,down=0.4
@@ -44,17 +44,64 @@ pub struct ChainArgs {
     /// Stay put half the time
     #[arg(long)]
     lazy: bool,
-    /// Store the transitions, as every model now does
+    /// Store the transitions even where a rule would do
     #[arg(long)]
     stored: bool,
 }
 
+/// A chain, or a walk on a group, which most questions answer without building.
+pub enum Loaded {
+    Chain(Chain),
+    Walk { spec: Spec, lazy: bool, stored: bool },
+}
+
+impl Loaded {
+    pub fn source(&self) -> Source<'_> {
+        match *self {
+            Self::Chain(ref chain) => chain.into(),
+            Self::Walk { ref spec, lazy, stored } => {
+                let source = if lazy { Source::from(spec).lazy() } else { spec.into() };
+                if stored { source.stored() } else { source }
+            }
+        }
+    }
+
+    /// Says what the vectors of a large walk will take. A stored chain was announced as it loaded.
+    pub fn announce_vectors(&self, vectors: u8) {
+        let Self::Walk { spec, .. } = self else { return };
+        let (states, bytes) = (spec.size().states, 8.0 * f64::from(vectors) * spec.size().states);
+        if bytes > LARGE_BYTES && states <= ergodic::MAX_STATES as f64 {
+            eprintln!("The vectors of this run take {:.1} GB.", bytes / 1e9);
+        }
+    }
+
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Chain(chain) => chain.time(),
+            Self::Walk { .. } => Time::Discrete,
+        }
+    }
+}
+
 impl ChainArgs {
-    /// The chain, and a reply that introduces it.
+    /// The CHAIN argument.
+    pub fn text(&self) -> &str {
+        &self.chain
+    }
+
+    /// The same options for another chain.
+    pub fn with_text(&self, chain: String) -> Self {
+        Self { chain, ..self.clone() }
+    }
+
+    pub fn is_model(&self) -> bool {
+        Spec::names_model(&self.chain) && !Path::new(&self.chain).is_file()
+    }
+
+    /// The stored chain, and a reply that introduces it.
     pub fn load(&self) -> Result<(Chain, Reply)> {
         let began = Instant::now();
-        let is_model = Spec::names_model(&self.chain) && !Path::new(&self.chain).is_file();
-        let mut chain = if is_model { self.model()? } else { self.file()? };
+        let mut chain = if self.is_model() { self.model()? } else { self.file()? };
         let scaled_rows = chain.scaled_rows();
         if let Some(path) = &self.metropolis {
             let accept =
@@ -64,25 +111,25 @@ impl ChainArgs {
         if self.lazy {
             chain = models::lazy(&chain)?;
         }
-        let time = if chain.time() == Time::Discrete { "discrete" } else { "continuous" };
-        let mut reply = Reply::default();
+        let size = [chain.states(), chain.transitions()].map(|count| count as f64);
+        let mut reply = introduce(size, chain.time(), scaled_rows);
         reply.load_seconds = began.elapsed().as_secs_f64();
-        reply.say(format!(
-            "{} states, {} transitions, {time} time",
-            chain.states(),
-            chain.transitions()
-        ));
-        if scaled_rows > 0 {
-            reply.say(format!("{scaled_rows} rows summed to nearly 1 and were scaled"));
-        }
-        reply.set("states", json!(chain.states()));
-        reply.set("transitions", json!(chain.transitions()));
-        reply.set("time", json!(time));
-        reply.set("scaled_rows", json!(scaled_rows));
         Ok((chain, reply))
     }
 
-    fn model(&self) -> Result<Chain> {
+    /// [`Self::load`], but a walk on a group is left to the question.
+    pub fn load_source(&self) -> Result<(Loaded, Reply)> {
+        let spec =
+            (self.is_model() && self.metropolis.is_none()).then(|| self.spec()).transpose()?;
+        let Some(spec) = spec.filter(Spec::is_group_walk) else {
+            return self.load().map(|(chain, reply)| (Loaded::Chain(chain), reply));
+        };
+        let size = spec.size();
+        let reply = introduce([size.states, size.transitions], Time::Discrete, 0);
+        Ok((Loaded::Walk { spec, lazy: self.lazy, stored: self.stored }, reply))
+    }
+
+    fn spec(&self) -> Result<Spec> {
         if self.rates || self.weights || self.transpose || self.undirected {
             let options = "--rates, --weights, --transpose and --undirected";
             return Err(Error::Input(format!(
@@ -90,7 +137,11 @@ impl ChainArgs {
                 self.chain
             )));
         }
-        let spec = Spec::parse(&self.chain)?;
+        Spec::parse(&self.chain)
+    }
+
+    fn model(&self) -> Result<Chain> {
+        let spec = self.spec()?;
         let size = spec.size();
         if size.bytes() > LARGE_BYTES && size.states <= ergodic::MAX_STATES as f64 {
             let (stored, working) =
@@ -120,6 +171,25 @@ impl ChainArgs {
     }
 }
 
+fn introduce([states, transitions]: [f64; 2], time: Time, scaled_rows: usize) -> Reply {
+    let time = if time == Time::Discrete { "discrete" } else { "continuous" };
+    let mut reply = Reply::default();
+    let spell = |count: f64| match count {
+        ..1e15 => count.to_string(),
+        f64::INFINITY => "over 1e308".into(),
+        _ => format!("{count:.3e}"),
+    };
+    reply.say(format!("{} states, {} transitions, {time} time", spell(states), spell(transitions)));
+    if scaled_rows > 0 {
+        reply.say(format!("{scaled_rows} rows summed to nearly 1 and were scaled"));
+    }
+    reply.set("states", whole(states));
+    reply.set("transitions", whole(transitions));
+    reply.set("time", json!(time));
+    reply.set("scaled_rows", json!(scaled_rows));
+    reply
+}
+
 /// Names the file in an error about what it holds.
 pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
     move |error| match error {
@@ -129,7 +199,8 @@ pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
 }
 
 /// What `--from` means: `uniform`, a state's number or name, or a file with a distribution.
-pub fn start(text: &str, chain: &Chain) -> Result<Start> {
+pub fn start<'a>(text: &str, chain: impl Into<Source<'a>>) -> Result<Start> {
+    let chain = chain.into();
     if text.eq_ignore_ascii_case("uniform") {
         Ok(Start::Uniform)
     } else if let Some(state) = text.parse().ok().or_else(|| chain.state_named(text)) {
@@ -139,4 +210,20 @@ pub fn start(text: &str, chain: &Chain) -> Result<Start> {
     } else {
         Err(Error::Input(format!("--from {text} is not a state, `uniform` or an existing file")))
     }
+}
+
+/// Reads the block of each state.
+pub fn blocks(path: &Path) -> Result<Vec<usize>> {
+    let block = |(state, block): (usize, f64)| match block >= 0.0 && block.fract() == 0.0 {
+        true => Ok(block as usize),
+        false => {
+            Err(Error::Input(format!("state {state} is in block {block}; give a whole number")))
+        }
+    };
+    io::read_vector(path)?
+        .into_iter()
+        .enumerate()
+        .map(block)
+        .collect::<Result<_>>()
+        .map_err(in_file(path))
 }

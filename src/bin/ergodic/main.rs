@@ -1,11 +1,17 @@
 //! The `ergodic` command. It uses the library's public API only.
 
+mod evolve;
+mod gap;
 mod input;
 mod inspect;
 mod lists;
+mod lump;
+mod mix;
+mod plot;
 mod reply;
 mod run;
 mod solve;
+mod sweep;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -38,6 +44,14 @@ enum Command {
     Solve(solve::Solve),
     /// Show classes, period and reversibility, and whether every start leads to one π
     Inspect(inspect::Inspect),
+    /// Find the distribution after some steps, or at some time
+    Evolve(evolve::Evolve),
+    /// Trace the distance to π at every step, and find the mixing time
+    Mix(mix::Mix),
+    /// Find the spectral gap, the relaxation time and bounds on the mixing time
+    Gap(gap::Gap),
+    /// Merge states into blocks, if that leaves an exact chain
+    Lump(lump::Lump),
     /// Write a chain as a matrix file
     Export {
         #[command(flatten)]
@@ -64,6 +78,10 @@ fn main() -> ExitCode {
     let reply = match arguments.command {
         Command::Solve(solve) => solve.run(&cancel),
         Command::Inspect(inspect) => inspect.run(),
+        Command::Evolve(evolve) => evolve.run(&cancel),
+        Command::Mix(mix) => mix.run(&cancel),
+        Command::Gap(gap) => gap.run(&cancel),
+        Command::Lump(lump) => lump.run(),
         Command::Export { chain, output } => export(&chain, output),
         Command::Models => Ok(lists::models()),
         Command::Devices => Ok(lists::devices()),

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use ergodic::{Chain, Error, Report, Result};
+use ergodic::{Error, Report, Result, Source};
 use serde_json::{Map, Value, json};
 
 #[derive(Default)]
@@ -14,6 +14,8 @@ pub struct Reply {
     fields: Map<String, Value>,
     pub load_seconds: f64,
     solve_seconds: f64,
+    /// The figures that stand for this reply in a sweep, by their JSON keys. The first is plotted.
+    pub headlines: Vec<(&'static str, Option<f64>)>,
 }
 
 impl Reply {
@@ -27,6 +29,24 @@ impl Reply {
         self.fields.insert(key.into(), value);
     }
 
+    /// Adds a key to the JSON, and a column to the table of a sweep.
+    pub fn headline(&mut self, key: &'static str, value: Option<f64>) {
+        self.set(key, value.map_or(Value::Null, whole));
+        self.headlines.push((key, value));
+    }
+
+    /// Takes over the time of one part of a sweep, and returns its JSON.
+    pub fn absorb(&mut self, part: Self) -> Map<String, Value> {
+        self.load_seconds += part.load_seconds;
+        self.solve_seconds += part.solve_seconds;
+        part.into_json()
+    }
+
+    fn into_json(mut self) -> Map<String, Value> {
+        self.set("seconds", json!({"load": self.load_seconds, "solve": self.solve_seconds}));
+        self.fields
+    }
+
     /// Adds rows with their columns lined up.
     pub fn table(&mut self, rows: &[Vec<String>]) {
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
@@ -38,7 +58,11 @@ impl Reply {
     }
 
     pub fn report(&mut self, report: &Report) {
-        self.say(report.to_string());
+        self.report_as(report.to_string(), report);
+    }
+
+    pub fn report_as(&mut self, summary: String, report: &Report) {
+        self.say(summary);
         report.notes.iter().for_each(|note| self.say(format!("  - {note}")));
         self.set("method", json!(report.method.to_string()));
         self.set("device", json!(report.device));
@@ -56,10 +80,9 @@ impl Reply {
         result
     }
 
-    pub fn print(mut self, as_json: bool) -> Result<()> {
-        self.set("seconds", json!({"load": self.load_seconds, "solve": self.solve_seconds}));
+    pub fn print(self, as_json: bool) -> Result<()> {
         let text = if as_json {
-            format!("{:#}", Value::Object(self.fields))
+            format!("{:#}", Value::Object(self.into_json()))
         } else {
             self.lines.join("\n")
         };
@@ -77,6 +100,12 @@ pub fn number(value: f64) -> Value {
     if value.is_finite() { json!(value) } else { json!(value.to_string()) }
 }
 
+/// A [`number`] with no decimal point if it is a count.
+pub fn whole(value: f64) -> Value {
+    let is_count = value.fract() == 0.0 && (0.0..1e15).contains(&value);
+    if is_count { json!(value as u64) } else { number(value) }
+}
+
 /// Ten significant digits, which is what the default tolerance gives a large probability.
 pub fn digits(value: f64) -> String {
     let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
@@ -87,6 +116,6 @@ pub fn digits(value: f64) -> String {
 }
 
 /// A state's number, and its name if it has one.
-pub fn state_label(chain: &Chain, state: usize) -> String {
-    chain.state_name(state).map_or(state.to_string(), |name| format!("{state} ({name})"))
+pub fn state_label<'a>(chain: impl Into<Source<'a>>, state: usize) -> String {
+    chain.into().state_name(state).map_or(state.to_string(), |name| format!("{state} ({name})"))
 }

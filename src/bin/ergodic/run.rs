@@ -90,6 +90,26 @@ impl RunArgs {
     }
 }
 
+/// A count of steps on the terminal, for a run whose error does not show how far it has come.
+pub fn step_counter() -> impl FnMut(Progress) {
+    let style = ProgressStyle::with_template("{spinner} {elapsed}  {human_pos} steps");
+    let bar = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    move |progress| bar.set_position(progress.iterations)
+}
+
+/// Gives a query the options of [`RunArgs`], but for the device, and a way to stop it.
+macro_rules! limited {
+    ($query:expr, $run:expr, $deadline:expr, $cancel:expr) => {{
+        let query = $query.tolerance($run.tolerance).max_time($deadline.time_left());
+        match $run.max_iterations {
+            Some(iterations) => query.max_iterations(iterations).cancel_on($cancel),
+            None => query.cancel_on($cancel),
+        }
+    }};
+}
+pub(crate) use limited;
+
 pub struct Deadline {
     began: Instant,
     time: Duration,
