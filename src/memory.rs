@@ -61,10 +61,24 @@ pub(crate) fn with_capacity<T>(len: usize) -> Vec<T> {
     room
 }
 
+/// `len` copies of `value`, for sizes that [`require`] has already passed.
+///
+/// Unlike [`zeroed`], it writes its pages. One that is read before it is written costs a second
+/// fault and interrupts every thread.
+pub(crate) fn filled<T: Copy>(len: usize, value: T) -> Vec<T> {
+    let mut filled = with_capacity(len);
+    filled.resize(len, std::hint::black_box(value));
+    filled
+}
+
 /// Starts to load `items[index]`, which need not exist.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {
-    let address = items.as_ptr().wrapping_add(index);
+    prefetch_address(items.as_ptr().wrapping_add(index));
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, and faults on no address.
     unsafe {

@@ -39,6 +39,11 @@ impl Wide {
         }
     }
 
+    #[inline(always)]
+    fn aligned_to(self, top: i64) -> f64 {
+        self.mantissa * power_of_two((self.exponent - top).max(-100))
+    }
+
     /// Σ term(i) for i < len, rounded once.
     pub fn par_sum(len: usize, term: impl Fn(usize) -> Self + Sync) -> Self {
         let exponents = (0..len).into_par_iter().with_min_len(1 << 15).map(|i| term(i).exponent);
@@ -61,8 +66,7 @@ impl Add for Wide {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         let top = self.exponent.max(other.exponent);
-        let aligned = |term: Self| term.mantissa * power_of_two((term.exponent - top).max(-100));
-        Self::new(aligned(self) + aligned(other), top)
+        Self::new(self.aligned_to(top) + other.aligned_to(top), top)
     }
 }
 

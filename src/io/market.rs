@@ -247,7 +247,7 @@ pub fn write(output: &mut Output, chain: &Chain) -> io::Result<()> {
             }
             printer.index(row, b' ');
             printer.index(rows.targets[entry] as usize + 1, b' ');
-            printer.value(rows.values[entry]);
+            printer.values([rows.values[entry]], b' ');
         }
     })
 }

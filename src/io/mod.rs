@@ -28,7 +28,9 @@ use crate::{
 type Formats<F> = &'static [(&'static str, F)];
 type Reader<T> = fn(Input) -> Result<T>;
 type ChainWriter = fn(&mut Output, &Chain) -> std::io::Result<()>;
-type VectorWriter = fn(&mut Output, &str, &[f64]) -> std::io::Result<()>;
+type VectorWriter = fn(&mut Output, Columns) -> std::io::Result<()>;
+/// Each column's heading and values. There is at least one, and all are equally long.
+type Columns<'a> = &'a [(&'a str, &'a [f64])];
 
 const MATRIX_READERS: Formats<Reader<Matrix>> = &[
     (".mtx", market::read),
@@ -107,9 +109,25 @@ pub fn read_vector(path: impl AsRef<Path>) -> Result<Vec<f64>> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn write_vector(path: impl AsRef<Path>, column: &str, values: &[f64]) -> Result<()> {
+    write_table(path, &[(column, values)])
+}
+
+/// Writes several values for each state: like [`write_vector`], with a column for each.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("table.csv");
+/// ergodic::io::write_table(&path, &[("a", &[0.5]), ("b", &[2.5])])?;
+/// assert_eq!(std::fs::read_to_string(&path)?, "state,a,b\n0,0.5,2.5\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn write_table(path: impl AsRef<Path>, columns: &[(&str, &[f64])]) -> Result<()> {
     in_file(path.as_ref(), |path| {
+        if columns.is_empty() || columns.iter().any(|column| column.1.len() != columns[0].1.len()) {
+            refuse!("a table needs columns, all of one length");
+        }
         let write = pick(VECTOR_WRITERS, path)?;
-        Output::create(path)?.commit(|output| write(output, column, values))
+        Output::create(path)?.commit(|output| write(output, columns))
     })
 }
 

@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::{
+    Columns,
     input::{Input, unreadable},
     output::Output,
 };
@@ -232,8 +233,17 @@ pub fn read_vector(input: Input) -> Result<Vec<f64>> {
     array.values()
 }
 
-pub fn write_vector(output: &mut Output, _column: &str, values: &[f64]) -> io::Result<()> {
-    write_list(&mut output.file, 'f', values, |value| value)
+pub fn write_vector(output: &mut Output, columns: Columns) -> io::Result<()> {
+    let (out, rows) = (&mut output.file, columns[0].1.len());
+    if let [(_, values)] = columns {
+        return write_list(out, 'f', values, |value| value);
+    }
+    write_header(out, "<f8", &format!("({rows}, {})", columns.len()))?;
+    (0..rows).step_by(CHUNK).try_for_each(|first| {
+        let row =
+            |state: usize| columns.iter().flat_map(move |column| column.1[state].to_le_bytes());
+        out.write_all(&Vec::from_iter((first..rows.min(first + CHUNK)).flat_map(row)))
+    })
 }
 
 /// Writes a one-dimensional array of converted `items`, whose type has NumPy's letter `kind`.

@@ -118,10 +118,14 @@ impl Printer {
         self.0.push(separator);
     }
 
-    /// Ends the line with the fewest digits that read back as `value`.
+    /// Ends the line with the fewest digits that read back as each value.
     #[inline]
-    pub fn value(&mut self, value: f64) {
-        self.0.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+    pub fn values(&mut self, values: impl IntoIterator<Item = f64>, separator: u8) {
+        for value in values {
+            self.0.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+            self.0.push(separator);
+        }
+        self.0.pop();
         self.0.push(b'\n');
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::{
+    Columns,
     fields::{Fields, parse_value, parse_whole},
     input::Input,
     output::Output,
@@ -148,20 +149,20 @@ fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) -> Result<()> {
     Ok(())
 }
 
-pub fn write_txt(output: &mut Output, _column: &str, values: &[f64]) -> io::Result<()> {
-    output.write_lines(b"", values.len(), |span, printer| {
-        values[span].iter().for_each(|&value| printer.value(value));
+pub fn write_txt(output: &mut Output, columns: Columns) -> io::Result<()> {
+    output.write_lines(b"", columns[0].1.len(), |span, printer| {
+        span.for_each(|state| printer.values(columns.iter().map(|column| column.1[state]), b' '));
     })
 }
 
-pub fn write_csv(output: &mut Output, column: &str, values: &[f64]) -> io::Result<()> {
+pub fn write_csv(output: &mut Output, columns: Columns) -> io::Result<()> {
     let mut header = csv::Writer::from_writer(Vec::new());
-    header.write_record(["state", column])?;
+    header.write_record(["state"].into_iter().chain(columns.iter().map(|column| column.0)))?;
     header.flush()?;
-    output.write_lines(header.get_ref(), values.len(), |span, printer| {
+    output.write_lines(header.get_ref(), columns[0].1.len(), |span, printer| {
         for state in span {
             printer.index(state, b',');
-            printer.value(values[state]);
+            printer.values(columns.iter().map(|column| column.1[state]), b',');
         }
     })
 }

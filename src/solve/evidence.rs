@@ -12,7 +12,7 @@ use super::{Job, trend::Trend};
 const NOISE: f64 = 4e-15;
 /// Rates seen before this many steps are not held against a run, or against a trial.
 const GRACE: u64 = 1000;
-const TRIAL_GRACE: u64 = 32;
+const TRIAL_GRACE: u64 = 12;
 
 /// What a check shows.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +71,12 @@ impl Evidence {
     }
 
     pub fn record(&mut self, step: u64, seen: Sighting) {
+        if super::tune("V", 0.0) > 0.0 {
+            eprintln!(
+                "{step} ch {:.1e} d {:.1e} rel {:.1e} amp {:.0}",
+                seen.change, seen.distance, seen.relative, seen.least_relaxation
+            );
+        }
         self.distances.record(step, seen.distance);
         if step > 0 {
             self.changes.record(step, seen.change);
@@ -118,18 +124,36 @@ impl Evidence {
         self.latest.distance < 1e-6 && self.latest.change < 1e-13 && !self.improving
     }
 
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    pub fn change(&self) -> f64 {
+        self.latest.change
+    }
+
     /// Why going on to `budget` steps would be in vain.
     pub fn reason_to_stop(&self, budget: u64, is_trial: bool) -> Option<String> {
         let Sighting { change, fastest_approach, distance, .. } = self.latest;
         let (done, left) = (self.step as f64, budget.saturating_sub(self.step) as f64);
-        let reach = fastest_approach.map_or(2.0, |speed| left * (speed + 4.0 * f64::EPSILON));
+        let reach =
+            fastest_approach.map_or(f64::INFINITY, |speed| left * (speed + 4.0 * f64::EPSILON));
         // A drifting chain looks 20 times slower than it is, and stalled while its mass is in
         // transit. So the less of the budget is spent, the further past it the forecast must be.
-        let in_transit = change * done > 2.0;
         let forecast = done + self.steps_needed();
         let too_slow = match is_trial {
-            true => self.step >= TRIAL_GRACE && forecast > budget as f64,
-            false => self.step >= GRACE && !in_transit && forecast * done > (budget as f64).powi(2),
+            true => {
+                // Accelerated changes are too irregular to show a rate.
+                let plain = self.latest.least_relaxation <= 1.0 && change > 100.0 * NOISE;
+                let by_change =
+                    if plain { self.excess().ln() * self.changes.relaxation() } else { 0.0 };
+                let crawling = change * left < 10.0;
+                crawling && self.step >= TRIAL_GRACE && forecast.max(by_change) > budget as f64
+            }
+            false => {
+                let in_transit = change * done > 1.0;
+                self.step >= GRACE && !in_transit && forecast * done > (budget as f64).powi(2)
+            }
         };
         let rounding =
             f64::EPSILON * self.distances.overall_relaxation().max(self.latest.least_relaxation);

@@ -29,7 +29,9 @@ const DIGITS: f64 = 1e-7;
 /// States that move by `rows`, are killed at the rates `killing`, and gain at the rates `gains`.
 pub fn gain(job: &mut Job, rows: Rows, killing: &[f64], gains: &[f64]) -> Result<Vec<Wide>> {
     let system = System { rows, killing, gains };
-    if let Some(found) = system.eliminate(job, Plan::cheap_flops(rows))? {
+    let affordable =
+        if Plan::looks_flat(rows) { Plan::MOST_FLOPS } else { 10.0 * Plan::cheap_flops(rows) };
+    if let Some(found) = system.eliminate(job, affordable)? {
         return Ok(found);
     }
     job.report.method = Method::GaussSeidel;

@@ -102,8 +102,9 @@ impl Iteration for Sweeps<'_> {
         let links = self.links;
         let pairs = &mut self.pairs.padded_mut().as_chunks_mut().0[..links.states()];
         let balance = |state: usize, inflows: [f64; 2]| {
+            // The least mass keeps far tails from turning into denormals, which are slow.
             let time = links.exits[state].recip();
-            inflows.map(|inflow| if (inflow * time).abs() < 1e-290 { 0.0 } else { inflow * time })
+            inflows.map(|inflow| inflow * time + 1e-290)
         };
         rayon::scope(|_| {
             for sweep in 1..=sweeps {
@@ -147,7 +148,10 @@ impl Iteration for Sweeps<'_> {
     }
 
     fn adapt(&mut self, job: &mut Job, evidence: &Evidence) -> Result<()> {
-        if self.anderson.is_none() && evidence.steps_needed() > super::tune("GSN", 80.0) {
+        // While the mass is still travelling, a leap only holds it back.
+        let arrived = evidence.change() * (evidence.step() as f64) < super::tune("GSC", 0.25);
+        let slow = evidence.step() >= 8 && evidence.steps_needed() > super::tune("GSN", 50.0);
+        if self.anderson.is_none() && arrived && slow {
             let len = self.pairs.values().len();
             self.anderson = Some(Anderson::new(super::tune("GSM", 6.0) as usize, 1e3, || {
                 Ok(Box::new(HostVector::zeros(len)?))

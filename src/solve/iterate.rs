@@ -52,6 +52,11 @@ pub trait Iteration {
     /// Compares x with the witness; see [`Sighting::relative`] for `floor`.
     fn look(&mut self, floor: f64) -> Result<Sighting>;
 
+    /// Whether a look costs no more than a step or two.
+    fn checks_cheaply(&self) -> bool {
+        true
+    }
+
     /// x, scaled to sum to 1.
     fn distribution(&self) -> Result<Vec<f64>>;
 
@@ -102,6 +107,9 @@ pub fn iterate(
             return Err(job.unsettled(&why, run.distribution()?));
         }
         run.adapt(job, &evidence)?;
-        next_check = done + (evidence.steps_needed().ceil() as u64).clamp(done.div_ceil(16), done);
+        // Rare checks are cheap, and frequent ones catch a sudden end.
+        let longest = if run.checks_cheaply() { (done / 4).max(4) } else { done };
+        next_check =
+            done + (evidence.steps_needed().ceil() as u64).clamp(done.div_ceil(16), longest);
     }
 }

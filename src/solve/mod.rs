@@ -10,6 +10,7 @@ mod iterate;
 mod links;
 mod multilevel;
 mod power;
+mod sweeper;
 mod trend;
 
 use elimination::Plan;

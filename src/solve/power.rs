@@ -143,6 +143,10 @@ impl Iteration for Power<'_> {
         })
     }
 
+    fn checks_cheaply(&self) -> bool {
+        !self.refined
+    }
+
     fn distribution(&self) -> Result<Vec<f64>> {
         let mut pi = self.x.vector.read()?;
         normalise(&mut pi);

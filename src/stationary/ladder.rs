@@ -5,14 +5,14 @@
 
 use crate::{
     chain::Start,
-    error::{Error, Result},
+    error::{Error, Result, Unsettled},
     report::Method,
     solve::{self, Answer, Job, Links, Witness, elimination::Plan},
     structure::{Balance, is_exactly_doubly_stochastic},
 };
 
 /// Gauss–Seidel gets about the time that multilevel aggregation would need.
-const TRIAL_SWEEPS: u64 = 600;
+const TRIAL_SWEEPS: u64 = 1000;
 
 pub fn find(job: &mut Job, method: Method, start: Start) -> Result<Answer> {
     (job.report.method, job.report.device) = (method, "cpu".into());
@@ -75,20 +75,19 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
             return Ok(answer);
         }
     }
-    let links = Links::inflows(chain.rows())?;
-    (job.report.method, job.report.device) = (Method::GaussSeidel, "cpu".into());
-    let found = solve::gauss_seidel(
-        job,
-        &links,
-        Start::Uniform.on(chain)?,
-        Witness::twin(states)?,
-        Some(solve::tune("TS", TRIAL_SWEEPS as f64) as u64),
-    );
-    if let Ok(answer) = or_move_on(job, found)? {
-        return Ok(answer);
+    let (links, mut guess) = (Links::inflows(chain.rows())?, Start::Uniform.on(chain)?);
+    job.report.device = "cpu".into();
+    if !Plan::looks_flat(chain.rows()) {
+        job.report.method = Method::GaussSeidel;
+        let found =
+            solve::gauss_seidel(job, &links, guess, Witness::twin(states)?, Some(TRIAL_SWEEPS));
+        guess = match or_move_on(job, found)? {
+            Ok(answer) => return Ok(answer),
+            Err(stalled) => stalled.best,
+        };
     }
     job.report.method = Method::Multilevel;
-    let found = solve::multilevel(job, &links, Start::Uniform.on(chain)?);
+    let found = solve::multilevel(job, &links, guess);
     let stalled = match or_move_on(job, found)? {
         Ok(answer) => return Ok(answer),
         Err(stalled) => stalled,
@@ -99,13 +98,13 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
     job.report.method = Method::GaussSeidel;
     let found =
         solve::gauss_seidel(job, &links, Start::Uniform.on(chain)?, Witness::twin(states)?, None);
-    or_move_on(job, found)?.or(Err(stalled))
+    or_move_on(job, found)?.or(Err(Error::Unsettled(stalled)))
 }
 
 /// The outer error ends the climb, and the inner one only this method.
-fn or_move_on(job: &mut Job, found: Result<Vec<f64>>) -> Result<Result<Answer>> {
+fn or_move_on(job: &mut Job, found: Result<Vec<f64>>) -> Result<Result<Answer, Box<Unsettled>>> {
     match iterated(job, found) {
-        Err(stalled @ Error::Unsettled(_)) if job.may_try_another() => {
+        Err(Error::Unsettled(stalled)) if job.may_try_another() => {
             job.note(format!(
                 "{} was given up after {} iterations",
                 job.report.method, job.report.iterations

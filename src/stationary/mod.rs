@@ -6,13 +6,15 @@ mod reducible;
 
 use std::time::Instant;
 
+use rayon::prelude::*;
+
 pub use answer::{Flow, Stationary};
 
 use crate::{
-    backend::{Device, Step},
+    backend::Device,
     chain::{Chain, Start, Time},
     error::{Error, Result, refuse},
-    precise,
+    memory, precise,
     query::{Options, common_options},
     report::{Method, Report},
     solve::{Answer, Job},
@@ -97,13 +99,13 @@ impl<'a> StationaryQuery<'a> {
             &mut Job { entrywise: self.entrywise, ..self.options.job(chain, began, &mut report)? };
         match find(job, method, start, self.per_class) {
             Ok(answer) => {
-                report.residual = residual(chain, &answer.pi)?;
+                report.residual = residual(chain, &answer.pi);
                 report.time = began.elapsed();
                 Ok(Stationary::new(chain, answer, report))
             }
             Err(Error::Unsettled(mut rest)) => {
                 if rest.best.len() == chain.states() {
-                    rest.report.residual = residual(chain, &rest.best)?;
+                    rest.report.residual = residual(chain, &rest.best);
                 }
                 rest.report.time = began.elapsed();
                 Err(Error::Unsettled(rest))
@@ -138,12 +140,25 @@ fn find(job: &mut Job, method: Method, start: Option<Vec<f64>>, per_class: bool)
     reducible::mixture(job, method, &classes, &shares, start.as_deref())
 }
 
-fn residual(chain: &Chain, pi: &[f64]) -> Result<f64> {
+/// For the report only, so plain sums will do.
+fn residual(chain: &Chain, pi: &[f64]) -> f64 {
     let rows = chain.rows();
-    let pace = match chain.time() {
-        Time::Discrete => 1.0,
-        Time::Continuous => 1.0 / rows.largest_exit().max(f64::MIN_POSITIVE),
-    };
-    let residual = Step { rows, pace }.residual(pi)?;
-    Ok(precise::par_sum(pi.len(), |state| residual[state].abs()))
+    let share =
+        pi.len().div_ceil(rayon::current_num_threads().min(1 + (1 << 24) / pi.len())).max(1 << 15);
+    let balances = pi.par_chunks(share).enumerate().map(|(part, masses)| {
+        let mut balances = memory::filled(pi.len(), 0.0);
+        for (state, &mass) in (part * share..).zip(masses) {
+            let row = rows.row(state);
+            row.moves().for_each(|(to, rate)| balances[to] += mass * rate);
+            balances[state] -= mass * row.exit();
+        }
+        balances
+    });
+    let parts: Vec<Vec<f64>> = balances.collect();
+    let total =
+        precise::par_sum(pi.len(), |state| parts.iter().map(|part| part[state]).sum::<f64>().abs());
+    match chain.time() {
+        Time::Discrete => total,
+        Time::Continuous => total / rows.largest_exit().max(f64::MIN_POSITIVE),
+    }
 }

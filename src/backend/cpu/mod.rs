@@ -30,7 +30,7 @@ const WORTH_THREADS: usize = 40_000;
 const CACHED_STATES: usize = 1 << 21;
 
 enum Layout<B = Bins> {
-    Slices(Slices),
+    Slices(Box<Slices>),
     Bins(B),
 }
 
@@ -51,7 +51,7 @@ impl Tuned {
         let (mut bands, mut feeds) = (Vec::new(), Feeds::new(states, block));
         let compile = |band: Band| match bins::suit(band) {
             true => Layout::Bins(bins::compile(band, block)),
-            false => Layout::Slices(Slices::compile(band)),
+            false => Layout::Slices(Slices::compile(band).into()),
         };
         plan.compile(compile, |band| {
             bands.push(match band {

@@ -2,6 +2,7 @@
 
 mod evolve;
 mod gap;
+mod hit;
 mod input;
 mod inspect;
 mod lists;
@@ -11,7 +12,9 @@ mod plot;
 mod reply;
 mod run;
 mod solve;
+mod states;
 mod sweep;
+mod times;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -44,6 +47,8 @@ enum Command {
     Solve(solve::Solve),
     /// Show classes, period and reversibility, and whether every start leads to one π
     Inspect(inspect::Inspect),
+    /// Find the probability of reaching a set of states, and the mean time to it
+    Hit(hit::Hit),
     /// Find the distribution after some steps, or at some time
     Evolve(evolve::Evolve),
     /// Trace the distance to π at every step, and find the mixing time
@@ -77,7 +82,8 @@ fn main() -> ExitCode {
     let cancel = run::cancel_on_ctrl_c();
     let reply = match arguments.command {
         Command::Solve(solve) => solve.run(&cancel),
-        Command::Inspect(inspect) => inspect.run(),
+        Command::Inspect(inspect) => inspect.run(&cancel),
+        Command::Hit(hit) => hit.run(&cancel),
         Command::Evolve(evolve) => evolve.run(&cancel),
         Command::Mix(mix) => mix.run(&cancel),
         Command::Gap(gap) => gap.run(&cancel),

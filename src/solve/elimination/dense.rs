@@ -53,9 +53,7 @@ impl Number for Wide {
 }
 
 pub fn zeros<T: Number>(rows: usize, columns: usize) -> Array2<T> {
-    // Written, not merely mapped: a page that is read first costs a second fault and a TLB flush.
-    let mut entries = memory::with_capacity(rows * columns);
-    entries.resize(rows * columns, std::hint::black_box(T::ZERO));
+    let entries = memory::filled(rows * columns, T::ZERO);
     Array2::from_shape_vec((rows, columns), entries).expect("the shape has as many entries")
 }
 

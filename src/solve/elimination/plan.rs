@@ -42,16 +42,21 @@ impl<'a> Plan<'a> {
     /// The most operations that elimination is ever given: a few minutes' worth.
     pub const MOST_FLOPS: f64 = 1e13;
 
-    /// The operations that take about as long as a good iteration would.
+    /// The operations that take about as long as multilevel aggregation would.
     pub fn cheap_flops(rows: Rows) -> f64 {
-        1e9 + crate::solve::tune("CF", 15e3) * rows.targets.len() as f64
+        1e9 + 3e3 * rows.targets.len() as f64
+    }
+
+    /// Whether the graph looks like a sheet, on which sweeps are slow and elimination is bearable.
+    pub fn looks_flat(rows: Rows) -> bool {
+        !dissection::spreads_past(rows, 3 * rows.states().isqrt())
     }
 
     /// `None` if the elimination would take more than `most_flops`, or on being told to stop.
     pub fn new(rows: Rows<'a>, most_flops: f64, stop: &Stop) -> Result<Option<Self>> {
-        let limits = Limits { widest: (most_flops / 2.0).cbrt() as usize, stop };
+        let limits = Limits { widest: (most_flops / 25.0).cbrt() as usize, stop };
         let purpose = "ordering the states";
-        if dissection::spreads_past(rows, limits.widest)
+        if dissection::spreads_past(rows, limits.widest * 5 / 4)
             || memory::require(40.0 * (rows.targets.len() + rows.states()) as f64, purpose).is_err()
         {
             return Ok(None);
@@ -113,7 +118,7 @@ fn dissect(
     depth: usize,
 ) -> Option<Node> {
     let (size, end) = (graph.len(), first + graph.len());
-    if size <= crate::solve::tune("LF", LEAF as f64) as usize {
+    if size <= LEAF {
         order.copy_from_slice(&graph.states);
         return Some(Node { first, pivots: first..end, boundary: Vec::new(), children: None });
     }

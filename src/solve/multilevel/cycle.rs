@@ -3,7 +3,11 @@
 use ndarray::s;
 use rayon::prelude::*;
 
-use super::transfer::Transfer;
+use super::{
+    BLOCK,
+    logs::{log_ratio, times_exp},
+    transfer::Transfer,
+};
 use crate::{
     solve::{
         elimination::{invert, zeros},
@@ -13,8 +17,6 @@ use crate::{
     wide::Wide,
 };
 
-/// No mass is let fall below this, so that every state has a share of its group.
-pub const FLOOR: f64 = 1e-200;
 /// A chain this small is solved directly.
 const COARSEST: usize = 24;
 
@@ -30,17 +32,24 @@ pub struct Coarse {
 
 /// Improves `x`. Levels that are missing from `below` are built on the way, from the flows of `x`.
 ///
-/// `budget` is the number of links at the last level that was visited twice.
-pub fn cycle(links: &Links, x: &mut [f64], below: &mut Option<Box<Coarse>>, budget: usize) {
+/// `budget` is the number of links at the last level that was visited twice. No mass is let fall
+/// below `floor`, so that every state has a share of its group.
+pub fn cycle(
+    links: &Links,
+    x: &mut [f64],
+    below: &mut Option<Box<Coarse>>,
+    budget: usize,
+    floor: f64,
+) {
     if links.states() <= COARSEST {
-        return solve_directly(links, x);
+        return solve_directly(links, x, floor);
     }
-    smooth(links, x, false);
+    smooth(links, x, false, floor);
     let coarse = below.get_or_insert_with(|| Box::new(Coarse::new(links, x, budget)));
     coarse.transfer.restrict(links, x, &mut coarse.links, &mut coarse.masses);
-    coarse.improve(budget);
+    coarse.improve(budget, floor);
     coarse.transfer.prolong(x, &coarse.masses);
-    smooth(links, x, true);
+    smooth(links, x, true, floor);
 }
 
 impl Coarse {
@@ -57,12 +66,14 @@ impl Coarse {
         Self { transfer, links, masses, below: None, history }
     }
 
-    fn improve(&mut self, budget: usize) {
+    fn improve(&mut self, budget: usize, floor: f64) {
         let Self { links, masses, below, history, .. } = self;
-        let Some([first, second]) = history else { return cycle(links, masses, below, budget) };
+        let Some([first, second]) = history else {
+            return cycle(links, masses, below, budget, floor);
+        };
         for before in [&mut *first, &mut *second] {
             before.copy_from_slice(masses);
-            cycle(links, masses, below, links.others.len());
+            cycle(links, masses, below, links.others.len(), floor);
         }
         extrapolate(first, second, masses);
     }
@@ -71,32 +82,37 @@ impl Coarse {
 /// A group moves as a block, which undershoots a smooth error, and the more so the more levels
 /// there are. Three iterates show by how much: this is one step of Anderson acceleration.
 fn extrapolate(first: &[f64], second: &[f64], third: &mut [f64]) {
-    let growth = |from: f64, to: f64| (to - from) / (to + from);
-    let (mut along, mut length) = (0.0, 0.0);
-    for ((&a, &b), &c) in first.iter().zip(second).zip(&*third) {
-        let (before, now) = (growth(a, b), growth(b, c));
-        along += now * (before - now);
-        length += (before - now) * (before - now);
-    }
+    let blocks = (first.par_chunks(BLOCK), second.par_chunks(BLOCK), third.par_chunks(BLOCK));
+    let sums = blocks.into_par_iter().map(|(first, second, third)| {
+        first.iter().zip(second).zip(third).fold((0.0, 0.0), |(along, length), ((&a, &b), &c)| {
+            let (before, now) = (log_ratio(b, a), log_ratio(c, b));
+            (along + now * (before - now), length + (before - now) * (before - now))
+        })
+    });
+    let (along, length) =
+        sums.collect::<Vec<_>>().iter().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
     let further = if length > 0.0 { (along / length).clamp(-0.5, tune("KM", 3.0)) } else { 0.0 };
-    let over = tune("OV", 0.0);
-    third.par_iter_mut().zip(second).zip(first).with_min_len(1 << 14).for_each(|((c, &b), &a)| {
-        let half = (further * growth(b, *c) + over * growth(a, *c)).clamp(-0.5, 0.5);
-        *c *= (1.0 + half) / (1.0 - half);
+    let over = tune("OV", 0.1);
+    let blocks = (first.par_chunks(BLOCK), second.par_chunks(BLOCK), third.par_chunks_mut(BLOCK));
+    blocks.into_par_iter().for_each(|(first, second, third)| {
+        for ((&a, &b), c) in first.iter().zip(second).zip(third) {
+            *c = times_exp(
+                *c,
+                (further * log_ratio(*c, b) + over * log_ratio(*c, a)).clamp(-1.5, 1.5),
+            );
+        }
     });
 }
 
-fn smooth(links: &Links, x: &mut [f64], downwards: bool) {
+fn smooth(links: &Links, x: &mut [f64], downwards: bool, floor: f64) {
     let balance = |state: usize, [inflow]: [f64; 1]| {
-        [(inflow * links.exits[state].recip()).clamp(FLOOR, 1e100)]
+        [(inflow * links.exits[state].recip()).clamp(floor, 1e100)]
     };
-    for _ in 0..tune("NS", 1.0) as usize {
-        links.sweep(x.as_chunks_mut().0, downwards, balance);
-    }
+    links.sweep(x.as_chunks_mut().0, downwards, balance);
 }
 
 /// GTH with the last state as the root, keeping the total mass.
-fn solve_directly(links: &Links, x: &mut [f64]) {
+fn solve_directly(links: &Links, x: &mut [f64], floor: f64) {
     let root = links.states() - 1;
     let mut rates = zeros::<Wide>(root + 1, root + 1);
     for to in 0..=root {
@@ -110,5 +126,5 @@ fn solve_directly(links: &Links, x: &mut [f64]) {
     let weights: Vec<Wide> = (0..root).map(time_in).chain([1.0.into()]).collect();
     let scale = Wide::from(x.iter().sum::<f64>())
         / weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight);
-    x.iter_mut().zip(weights).for_each(|(x, weight)| *x = (weight * scale).value().max(FLOOR));
+    x.iter_mut().zip(weights).for_each(|(x, weight)| *x = (weight * scale).value().max(floor));
 }

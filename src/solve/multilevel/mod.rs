@@ -4,58 +4,86 @@
 //! of a smaller chain, which is treated in the same way, down to one that GTH solves. Every level
 //! holds sums of positive flows, so a coupling of 10⁻³⁰ counts as fully as any other, and an error
 //! of any kind shows as a change in some cycle. Anderson acceleration works on log x.
+//!
+//! Far tails settle slowly and weigh nothing, so masses are held above a floor. That feeds the
+//! chain a trickle, which is harmless if much stronger flows join all states of any weight.
 
 mod aggregation;
 mod cycle;
+mod logs;
 mod transfer;
 
-use cycle::{FLOOR, cycle};
+use cycle::cycle;
+use logs::{log_ratio, times_exp};
 use rayon::prelude::*;
 
 use super::{Job, anderson::Anderson, links::Links, tune};
 use crate::{
     backend::HostVector,
-    chain::{Matrix, Rows, normalise},
+    chain::{Matrix, Rows},
     error::Result,
-    memory,
+    memory, precise,
     structure::Classes,
 };
 
-const MOST_CYCLES: u64 = 400;
-/// The groups are chosen again once some mass has changed by more than e to this power.
-const STALE: f64 = 2.0;
-/// Masses below this are held up by the floor, and need not settle.
-const VISIBLE: f64 = 1e30 * FLOOR;
-/// The cycles over which a rate is measured.
-const WINDOW: usize = 4;
+const MOST_CYCLES: u64 = 500;
+/// The floors that are tried in turn.
+const FLOORS: [f64; 2] = [1e-60, 1e-200];
+/// Masses within this factor of the floor need not settle.
+const NEAR_FLOOR: f64 = 1e20;
+/// The groups are chosen again once some mass has doubled or halved this many times.
+const STALE: f64 = 4.0;
 const BLOCK: usize = 1 << 13;
 
 pub fn multilevel(job: &mut Job, links: &Links, mut x: Vec<f64>) -> Result<Vec<f64>> {
-    let states = links.states();
     job.report.error = 2.0;
-    if links.rates.iter().any(|rate| !(1e-100..1e100).contains(rate)) {
-        return Err(job.unsettled("some rates are outside 1e-100 to 1e100", x));
+    let in_range = |rate: &f64| (1e-100..1e100).contains(rate);
+    if links.others.len() > u32::MAX as usize
+        || !links.rates.par_iter().with_min_len(BLOCK).all(in_range)
+    {
+        return Err(
+            job.unsettled("it takes under 4e9 transitions, with rates from 1e-100 to 1e100", x)
+        );
     }
-    memory::require(40.0 * links.others.len() as f64, "multilevel aggregation")?;
-    x.iter_mut().for_each(|x| *x = x.max(FLOOR));
-    let zeros = || HostVector::zeros(states);
-    let mut anderson = Anderson::new(tune("MM", 8.0) as usize, 100.0, || Ok(Box::new(zeros()?)))?;
-    let (mut logs, mut grouped) = (zeros()?, memory::zeroed(states, "a vector")?);
-    logs.zip_with(&x, |log, x| *log = x.ln());
+    memory::require(
+        50.0 * links.others.len() as f64 + 120.0 * x.len() as f64,
+        "multilevel aggregation",
+    )?;
+    let last = job.max_iterations.unwrap_or(job.report.iterations + MOST_CYCLES);
+    for floor in FLOORS.into_iter().skip(job.entrywise.into()) {
+        x = settle(job, links, x, floor, last)?;
+        if ignores_floor(job.chain.rows(), links, &x, floor)? {
+            return Ok(x);
+        }
+    }
+    Err(job.unsettled("its basins lie too far apart for f64", x))
+}
+
+/// Cycles until x is within the tolerance, or the iteration numbered `last` is done.
+fn settle(
+    job: &mut Job,
+    links: &Links,
+    mut x: Vec<f64>,
+    floor: f64,
+    last: u64,
+) -> Result<Vec<f64>> {
+    x.iter_mut().for_each(|x| *x = x.max(floor));
+    let zeros = || HostVector::zeros(links.states());
+    let mut anderson = Anderson::new(tune("MM", 4.0) as usize, 100.0, || Ok(Box::new(zeros()?)))?;
+    // x when the groups were chosen, and the logarithm of its growth since.
+    let (mut grouped, mut growth) = (memory::filled(x.len(), 0.0), zeros()?);
     let (mut below, mut grouped_at, mut changes) = (None, 0, Vec::new());
-    let before = job.report.iterations;
-    let budget = job.max_iterations.map_or(MOST_CYCLES, |most| most.saturating_sub(before));
-    for done in 1..=budget {
+    for done in 1..=last.saturating_sub(job.report.iterations) {
         if below.is_none() {
-            grouped.copy_from_slice(logs.values());
+            grouped.copy_from_slice(&x);
+            growth.padded_mut().fill(0.0);
             grouped_at = done;
             anderson.restart();
             changes.clear();
         }
-        anderson.before(&logs)?;
-        rayon::scope(|_| cycle(links, &mut x, &mut below, links.others.len()));
-        normalise(&mut x);
-        let change = take_logs(&x, logs.padded_mut(), &grouped);
+        anderson.before(&growth)?;
+        rayon::scope(|_| cycle(links, &mut x, &mut below, links.others.len(), floor));
+        let change = measure(&mut x, &grouped, growth.padded_mut(), NEAR_FLOOR * floor);
         changes.push(if job.entrywise { change.relative } else { change.mass });
         job.report.iterations += 1;
         job.report.error = error_after(&changes, anderson.amplification);
@@ -71,32 +99,39 @@ pub fn multilevel(job: &mut Job, links: &Links, mut x: Vec<f64>) -> Result<Vec<f
         }
 
         // A state with no mass to speak of may be the pass that decides between two basins.
-        let settled = change.relative < 1e-4 && change.drift <= STALE;
-        if settled && job.report.error <= job.tolerance / 2.0 {
-            return match has_one_basin(job.chain.rows(), &x)? {
-                true => Ok(x),
-                false => Err(job.unsettled("its basins lie too far apart for f64", x)),
-            };
-        }
-        if !job.may_continue()? {
+        if change.relative < 1e-4
+            && change.drift <= STALE
+            && job.report.error <= job.tolerance / 2.0
+        {
+            return Ok(x);
+        } else if !job.may_continue()? {
             return Err(job.out_of_time(x));
-        }
-        if changes.len() > 40 && changes[changes.len() - 1] > 0.5 * changes[changes.len() - 41] {
+        } else if changes.len() > 30
+            && changes[changes.len() - 1] > 0.1 * changes[changes.len() - 31]
+        {
             return Err(job.unsettled("its cycles stalled", x));
         }
         if change.drift > STALE && (change.relative < 0.1 * STALE || done >= 2 * grouped_at) {
             below = None;
         } else {
-            anderson.after(&mut logs)?;
-            let pairs = x.par_iter_mut().zip(logs.padded_mut()).with_min_len(BLOCK);
-            pairs.for_each(|(x, log)| {
-                *log = log.clamp(FLOOR.ln(), 1.0);
-                *x = log.exp();
+            anderson.after(&mut growth)?;
+            let blocks = (
+                x.par_chunks_mut(BLOCK),
+                growth.padded_mut().par_chunks_mut(BLOCK),
+                grouped.par_chunks(BLOCK),
+            );
+            blocks.into_par_iter().for_each(|(x, growth, grouped)| {
+                for ((x, growth), &grouped) in x.iter_mut().zip(growth).zip(grouped) {
+                    *growth = growth.min(log_ratio(2.0, grouped)).max(log_ratio(floor, grouped));
+                    *x = times_exp(grouped, *growth);
+                }
             });
         }
     }
-    Err(job
-        .unsettled(&format!("it reached its limit of {budget} cycles; raise --max-iterations"), x))
+    Err(job.unsettled(
+        &format!("it reached its limit of {last} iterations; raise --max-iterations"),
+        x,
+    ))
 }
 
 /// What a cycle did.
@@ -110,28 +145,37 @@ struct Change {
     drift: f64,
 }
 
-fn take_logs(x: &[f64], logs: &mut [f64], grouped: &[f64]) -> Change {
-    let blocks = (x.par_chunks(BLOCK), logs.par_chunks_mut(BLOCK), grouped.par_chunks(BLOCK));
+/// Scales x to sum to 1 and brings `growth` up to date. Masses below `visible` are not judged.
+fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64], visible: f64) -> Change {
+    let scale =
+        precise::par_sum(x.len().div_ceil(8), |line| x[8 * line..].iter().take(8).sum()).recip();
+    let larger = |a: f64, b: f64| if a > b { a } else { b };
     let merge = |a: Change, b: Change| Change {
         mass: a.mass + b.mass,
-        relative: a.relative.max(b.relative),
-        drift: a.drift.max(b.drift),
+        relative: larger(a.relative, b.relative),
+        drift: larger(a.drift, b.drift),
     };
-    let one = |((&x, log), grouped): ((&f64, &mut f64), &f64)| {
-        let old = std::mem::replace(log, x.ln());
-        let (relative, drift) = ((*log - old).abs(), (*log - grouped).abs());
-        if x < VISIBLE { Change::default() } else { Change { mass: x * relative, relative, drift } }
+    let one = |((x, growth), &grouped): ((&mut f64, &mut f64), &f64)| {
+        *x *= scale;
+        let before = std::mem::replace(growth, log_ratio(*x, grouped));
+        let relative = (*growth - before).abs();
+        if *x < visible {
+            Change::default()
+        } else {
+            Change { mass: *x * relative, relative, drift: growth.abs() }
+        }
     };
-    let blocks = blocks.into_par_iter().map(|(x, logs, grouped)| {
-        x.iter().zip(logs).zip(grouped).map(one).fold(Change::default(), merge)
+    let blocks = (x.par_chunks_mut(BLOCK), growth.par_chunks_mut(BLOCK), grouped.par_chunks(BLOCK));
+    let blocks = blocks.into_par_iter().map(|(x, growth, grouped)| {
+        x.iter_mut().zip(growth).zip(grouped).map(one).fold(Change::default(), merge)
     });
     blocks.collect::<Vec<_>>().into_iter().fold(Change::default(), merge)
 }
 
-/// The changes still to come, if they go on shrinking as they have.
+/// The changes still to come, if they go on shrinking as they have over the last few cycles.
 fn error_after(changes: &[f64], amplification: f64) -> f64 {
     let [.., last] = *changes else { return 2.0 };
-    let span = WINDOW.min(changes.len() - 1);
+    let span = (changes.len() - 1).min(4);
     let rate = (last / changes[changes.len() - 1 - span]).powf(1.0 / span as f64);
     // The square allows for acceleration, which makes the plain cycle look faster than it is.
     let cycles = match last {
@@ -142,21 +186,25 @@ fn error_after(changes: &[f64], amplification: f64) -> f64 {
     ((last + 4.0 * f64::EPSILON) * cycles).min(2.0)
 }
 
-/// Whether all states of any weight reach each other without passing near the floor, where the
-/// flows are not the chain's own.
-fn has_one_basin(rows: Rows, x: &[f64]) -> Result<bool> {
-    if x.iter().all(|&mass| mass >= VISIBLE) {
+/// Whether all states of any weight reach each other by flows that dwarf the floor's trickle.
+fn ignores_floor(rows: Rows, links: &Links, x: &[f64], floor: f64) -> Result<bool> {
+    if x.iter().all(|&mass| mass > NEAR_FLOOR * floor) {
         return Ok(true);
     }
-    let moves = || {
-        let visible = rows.iter().filter(|row| x[row.state] >= VISIBLE);
-        let moves = visible.flat_map(|row| row.moves().map(move |(to, _)| (row.state, to)));
-        moves
-            .chain((0..x.len()).map(|state| (state, state)))
-            .map(|(from, to)| (from as u32, to as u32, 1.0))
-    };
-    let classes = Classes::of(Matrix::scatter(x.len(), moves().count(), moves)?.rows())?;
+    let held = x.iter().zip(&links.exits).filter(|&(&mass, _)| mass < 4.0 * floor);
+    let trickle: f64 = held.map(|(_, exit)| floor * exit).sum();
+    let is_strong =
+        |from: usize, rate: f64| x[from] > NEAR_FLOOR * floor && x[from] * rate > 1e18 * trickle;
+    let (mut starts, mut targets) = (vec![0], Vec::new());
+    for row in rows.iter() {
+        targets.extend(
+            row.moves().filter(|&(_, rate)| is_strong(row.state, rate)).map(|(to, _)| to as u32),
+        );
+        starts.push(targets.len() as u64);
+    }
+    let values = vec![1.0; targets.len()];
+    let classes = Classes::of(Matrix::from_parts(starts, targets, values)?.rows())?;
     let mut heavy =
-        (0..x.len()).filter(|&state| x[state] > 1e-30).map(|state| classes.class_of(state));
+        (0..x.len()).filter(|&state| x[state] > 1e-25).map(|state| classes.class_of(state));
     Ok(heavy.next().is_some_and(|first| heavy.all(|class| class == first)))
 }

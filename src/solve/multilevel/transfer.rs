@@ -3,12 +3,15 @@
 //! With w the share of each state in its group, the coarse rate from I to J is Σ w(i)·Q(i,j) over
 //! their members. It is a sum of positive terms, so the weakest flow keeps all its digits.
 
+use std::{hint::select_unpredictable, ops::Range};
+
 use rayon::prelude::*;
 
 use super::aggregation::aggregate;
 use crate::{memory, solve::links::Links};
 
-const GROUPS_PER_TASK: usize = 2048;
+const BLOCK: usize = 1 << 12;
+const LINKS_PER_TASK: usize = 1 << 14;
 /// Stands in for a rate that underflows, so that the coarse chain stays irreducible.
 const LEAST_RATE: f64 = 1e-305;
 
@@ -17,110 +20,106 @@ pub struct Transfer {
     /// The states, group by group, and where each group starts.
     members: Vec<u32>,
     starts: Vec<u32>,
-    /// For each run of groups and each link of their members in turn: 0 if it stays in the group,
-    /// or 1 plus the place in the coarse row that it adds to.
-    places: Vec<Vec<u32>>,
+    tasks: Vec<Task>,
+}
+
+/// What one thread does for a run of groups.
+struct Task {
+    /// The number of links into those groups.
+    coarse_links: usize,
+    /// Each fine link into them from another group, and which of those links it adds to.
+    sums: Vec<[u32; 2]>,
 }
 
 impl Transfer {
     /// The groups that the flows of `x` suggest, and the links between them, with no rates yet.
     pub fn new(links: &Links, x: &[f64]) -> (Self, Links) {
         let (groups, count) = aggregate(links, x);
-        let mut starts = vec![0; count + 1];
+        let mut starts = memory::filled(count + 1, 0);
         groups.iter().for_each(|&group| starts[group as usize] += 1);
         starts.iter_mut().fold(0, |before, count| {
             *count += before;
             *count
         });
-        let mut members = vec![0; groups.len()];
+        let mut members = memory::filled(groups.len(), 0);
         for (state, &group) in groups.iter().enumerate().rev() {
             starts[group as usize] -= 1;
             members[starts[group as usize] as usize] = state as u32;
         }
-        let mut transfer = Self { groups, members, starts, places: Vec::new() };
-        let tasks = (0..count.div_ceil(GROUPS_PER_TASK))
-            .into_par_iter()
-            .with_min_len(count / GROUPS_PER_TASK / 64 + 1);
-        let patterns: Vec<_> = tasks
-            .map_init(|| vec![0; count], |seen, task| transfer.pattern(links, task, seen))
-            .collect();
+        let mut transfer = Self { groups, members, starts, tasks: Vec::new() };
+        let per_task = count.div_ceil((links.others.len() / LINKS_PER_TASK).max(1));
+        let firsts =
+            (0..count).into_par_iter().step_by(per_task).with_min_len(count / per_task / 32 + 1);
+        let pattern = |seen: &mut Vec<u32>, first: usize| {
+            transfer.pattern(links, first..count.min(first + per_task), seen)
+        };
+        let patterns: Vec<_> = firsts.map_init(|| vec![0; count], pattern).collect();
         let total = patterns.iter().map(|pattern| pattern.others.len()).sum();
-        let mut coarse =
-            Links { starts: vec![0], others: memory::with_capacity(total), ..Links::default() };
-        for Pattern { ends, others, places } in patterns {
-            coarse.starts.extend(ends.iter().map(|end| coarse.others.len() + end));
-            coarse.others.extend(others);
-            transfer.places.push(places);
+        let (mut starts, mut others) = (vec![0], memory::with_capacity(total));
+        for pattern in patterns {
+            starts.extend(pattern.ends.iter().map(|end| others.len() + end));
+            others.extend(&pattern.others);
+            transfer.tasks.push(Task { coarse_links: pattern.others.len(), sums: pattern.sums });
         }
-        coarse.rates = memory::with_capacity(total);
-        coarse.rates.resize(total, 0.0);
-        coarse.exits = vec![0.0; count];
-        (transfer, coarse)
+        (transfer, Links::with_pattern(starts, others))
     }
 
-    fn members(&self, group: usize) -> impl Iterator<Item = usize> {
-        let span = self.starts[group] as usize..self.starts[group + 1] as usize;
+    fn members(&self, groups: Range<usize>) -> impl Iterator<Item = usize> {
+        let span = self.starts[groups.start] as usize..self.starts[groups.end] as usize;
         self.members[span].iter().map(|&state| state as usize)
     }
 
-    fn task(&self, task: usize) -> std::ops::Range<usize> {
-        task * GROUPS_PER_TASK..(self.starts.len() - 1).min((task + 1) * GROUPS_PER_TASK)
-    }
-
     /// `seen` is all 0 before and after.
-    fn pattern(&self, links: &Links, task: usize, seen: &mut [u32]) -> Pattern {
-        let size = self
-            .task(task)
-            .flat_map(|group| self.members(group))
-            .map(|state| links.span(state).len())
-            .sum();
-        let (mut ends, mut others, mut places) = (Vec::new(), Vec::new(), Vec::with_capacity(size));
-        for group in self.task(task) {
-            let first = others.len();
-            for &other in self.members(group).flat_map(|state| &links.others[links.span(state)]) {
-                let from = self.groups[other as usize];
-                if seen[from as usize] == 0 && from as usize != group {
-                    others.push(from);
-                    seen[from as usize] = (others.len() - first) as u32;
+    fn pattern(&self, links: &Links, groups: Range<usize>, seen: &mut [u32]) -> Pattern {
+        let most = self.members(groups.clone()).map(|state| links.span(state).len()).sum::<usize>();
+        // Each link is written, and kept only if it is wanted: no branch could predict which.
+        let (mut others, mut sums) = (vec![0; most + 1], vec![[0; 2]; most + 1]);
+        let (mut ends, mut found, mut kept) = (Vec::with_capacity(groups.len()), 0, 0);
+        for group in groups {
+            let first = found;
+            for state in self.members(group..group + 1) {
+                for link in links.span(state) {
+                    let from = self.groups[links.others[link] as usize];
+                    let (outside, seen) = (from as usize != group, &mut seen[from as usize]);
+                    let new = outside & (*seen == 0);
+                    others[found] = from;
+                    found += usize::from(new);
+                    *seen = select_unpredictable(new, found as u32, *seen);
+                    sums[kept] = [link as u32, seen.wrapping_sub(1)];
+                    kept += usize::from(outside);
                 }
-                places.push(seen[from as usize]);
             }
-            others[first..].iter().for_each(|&from| seen[from as usize] = 0);
-            ends.push(others.len());
+            others[first..found].iter().for_each(|&from| seen[from as usize] = 0);
+            ends.push(found);
         }
-        Pattern { ends, others, places }
+        Pattern { ends, others: others[..found].to_vec(), sums: sums[..kept].to_vec() }
     }
 
     /// Sets the masses and rates of the groups, and leaves in `x` each state's share of its group.
     pub fn restrict(&self, links: &Links, x: &mut [f64], coarse: &mut Links, masses: &mut [f64]) {
-        let groups = masses.par_iter_mut().enumerate().with_min_len(GROUPS_PER_TASK);
-        groups.for_each(|(group, mass)| *mass = self.members(group).map(|state| x[state]).sum());
+        masses.par_chunks_mut(BLOCK).enumerate().for_each(|(block, masses)| {
+            masses.fill(0.0);
+            for state in self.members(block * BLOCK..block * BLOCK + masses.len()) {
+                masses[self.groups[state] as usize - block * BLOCK] += x[state];
+            }
+        });
         self.for_each_state(x, |x, group| *x /= masses[group]);
 
-        let (starts, mut rest, shares) = (&coarse.starts, &mut coarse.rates[..], &*x);
-        let cut = |task| {
-            rest.split_off_mut(..starts[self.task(task).end] - starts[self.task(task).start])
-        };
-        let tasks: Vec<_> = (0..self.places.len()).filter_map(cut).collect();
-        tasks.into_par_iter().zip(&self.places).enumerate().for_each(
-            |(task, (mut rates, places))| {
-                let (mut sums, mut places) = (Vec::new(), places.iter());
-                for group in self.task(task) {
-                    let row = rates
-                        .split_off_mut(..starts[group + 1] - starts[group])
-                        .unwrap_or_default();
-                    sums.resize(sums.len().max(row.len() + 1), 0.0);
-                    for state in self.members(group) {
-                        for ((other, rate), &place) in links.of(state).zip(&mut places) {
-                            sums[place as usize] += shares[other] * rate;
-                        }
-                    }
-                    for (rate, sum) in row.iter_mut().zip(&mut sums[1..]) {
-                        *rate = std::mem::take(sum) + LEAST_RATE;
-                    }
+        let (mut rest, shares) = (&mut coarse.rates[..], &*x);
+        let parts: Vec<_> =
+            self.tasks.iter().filter_map(|task| rest.split_off_mut(..task.coarse_links)).collect();
+        parts.into_par_iter().zip(&self.tasks).for_each(|(rates, task)| {
+            rates.fill(LEAST_RATE);
+            for (place, &[link, sum]) in task.sums.iter().enumerate() {
+                // The members of a group lie apart, which defeats the hardware's own prefetching.
+                if let Some(&[ahead, _]) = task.sums.get(place + 64) {
+                    memory::prefetch(&links.others, ahead as usize);
+                    memory::prefetch(&links.rates, ahead as usize);
                 }
-            },
-        );
+                rates[sum as usize] +=
+                    shares[links.others[link as usize] as usize] * links.rates[link as usize];
+            }
+        });
         coarse.exits.fill(0.0);
         coarse
             .others
@@ -135,8 +134,7 @@ impl Transfer {
     }
 
     fn for_each_state(&self, x: &mut [f64], update: impl Fn(&mut f64, usize) + Sync) {
-        let blocks =
-            x.par_chunks_mut(8 * GROUPS_PER_TASK).zip(self.groups.par_chunks(8 * GROUPS_PER_TASK));
+        let blocks = x.par_chunks_mut(2 * BLOCK).zip(self.groups.par_chunks(2 * BLOCK));
         blocks.for_each(|(x, groups)| {
             x.iter_mut().zip(groups).for_each(|(x, &group)| update(x, group as usize))
         });
@@ -146,5 +144,5 @@ impl Transfer {
 struct Pattern {
     ends: Vec<usize>,
     others: Vec<u32>,
-    places: Vec<u32>,
+    sums: Vec<[u32; 2]>,
 }

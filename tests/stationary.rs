@@ -1,0 +1,247 @@
+//! π with default options: cases that break other tools, reducible chains, and whole families.
+
+mod common;
+
+use common::{
+    distance,
+    families::{NAMES, family, renumbered},
+    gpus,
+};
+use ergodic::{Chain, Device, Error, Matrix, Method, Start, models::Queue, stationary};
+
+#[track_caller]
+fn assert_relative(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() <= 1e-9 * expected.abs(), "{actual:e} for {expected:e}");
+}
+
+/// Independent walkers on lines, whose π is a product. One of them also jumps two places up, in a
+/// way that keeps its π, so that the chain is not reversible.
+fn product_chain(sides: &[usize], energy: impl Fn(usize, usize) -> f64) -> (Chain, Vec<f64>) {
+    let states: usize = sides.iter().product();
+    let (mut rates, mut logs) = (Vec::new(), vec![0.0; states]);
+    for (state, log) in logs.iter_mut().enumerate() {
+        let mut stride = 1;
+        for (axis, &side) in sides.iter().enumerate() {
+            let place = state / stride % side;
+            *log -= energy(axis, place);
+            // A constant flow round each loop of two or three neighbours.
+            for length in [2, 3]
+                .into_iter()
+                .filter(|length| place + length <= side && (axis == 0 || *length == 2))
+            {
+                let highest =
+                    (place..place + length).map(|at| energy(axis, at)).fold(f64::MIN, f64::max);
+                let edge = |k| {
+                    (
+                        state + k * stride,
+                        state + (k + 1) % length * stride,
+                        (energy(axis, place + k) - highest).exp(),
+                    )
+                };
+                rates.extend((0..length).map(edge));
+            }
+            stride *= side;
+        }
+    }
+    let top = logs.iter().copied().fold(f64::MIN, f64::max);
+    let total = top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln();
+    let chain = Chain::from_rates(Matrix::from_triplets(states, rates).unwrap()).unwrap();
+    (chain, logs.iter().map(|log| log - total).collect())
+}
+
+#[test]
+fn every_family_is_solved_however_it_is_numbered() {
+    for (name, states) in
+        NAMES.into_iter().flat_map(|name| [100, 3000, 40_000].map(|states| (name, states)))
+    {
+        let ordered = family(name, states, 11);
+        for (chain, exact) in [renumbered(&ordered.0, &ordered.1, 5), ordered] {
+            let pi = stationary(&chain).solve().unwrap();
+            let error = distance(pi.probabilities(), &exact);
+            assert!(
+                error <= 1e-9 && error <= 10.0 * pi.report().error + 1e-12,
+                "{name}: {error:e}, {pi:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_method_does_what_it_is_for() {
+    use Method::{Anderson, Balance, GaussSeidel, Gth, Multilevel};
+    let suited: [(Method, &[&str], u64); 5] = [
+        (Balance, &["queue", "graph"], 0),
+        (Gth, &["queue", "ring3", "eddies", "wells"], 0),
+        (GaussSeidel, &["library", "expander", "ring6"], 400),
+        (Anderson, &["library", "ring6", "ring4"], 3000),
+        (Multilevel, &["queue", "ring3", "ring4", "eddies", "wells", "clusters", "graph"], 150),
+    ];
+    for (method, names, iterations) in suited {
+        for name in names {
+            let (chain, exact) = family(name, 10_000, 2);
+            let pi = stationary(&chain).method(method).solve().unwrap();
+            assert!(distance(pi.probabilities(), &exact) <= 1e-9, "{name}: {pi:?}");
+            assert!(
+                pi.report().method == method && pi.report().iterations <= iterations,
+                "{name}: {pi:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_method_that_does_not_apply_says_so() {
+    let (chain, _) = family("expander", 200_000, 1);
+    for (method, words) in [(Method::Balance, "not in detailed balance"), (Method::Gth, "fill in")]
+    {
+        let error = stationary(&chain).method(method).solve().unwrap_err();
+        assert!(
+            matches!(error, Error::Unsettled(_)) && error.to_string().contains(words),
+            "{error}"
+        );
+        assert!(matches!(
+            stationary(&chain).method(method).on(&Device::sprs()).solve(),
+            Err(Error::Input(_))
+        ));
+    }
+}
+
+#[test]
+fn auto_iterates_on_the_device_that_it_is_given() {
+    let (chain, exact) = family("expander", 5000, 1);
+    for device in gpus().into_iter().chain([Device::sprs()]) {
+        let pi = stationary(&chain).on(&device).solve().unwrap();
+        assert!(distance(pi.probabilities(), &exact) <= 1e-9);
+        assert_eq!(
+            (pi.report().method, &pi.report().device),
+            (Method::Anderson, &device.to_string())
+        );
+    }
+}
+
+#[test]
+fn weak_couplings_decide_the_answer() {
+    let e = 1e-17;
+    let chain =
+        Chain::from_rows([[1.0 - e, e, 0.0], [0.5, 0.0, 0.5], [0.0, 3.0 * e, 1.0 - 3.0 * e]])
+            .unwrap();
+    for method in [Method::Auto, Method::Gth, Method::Multilevel] {
+        let pi = stationary(&chain).method(method).solve().unwrap();
+        pi.probabilities()
+            .iter()
+            .zip([0.75, 1.5 * e, 0.25])
+            .for_each(|(&p, exact)| assert_relative(p, exact));
+    }
+    // Every column sums to 1 after rounding, and π is far from uniform.
+    let cycle = |first: usize| (0..3).map(move |k| (first + k, first + (k + 1) % 3, 1.0));
+    let nearly =
+        Chain::from_triplets(6, cycle(0).chain(cycle(3)).chain([(0, 3, e), (4, 1, 3.0 * e)]))
+            .unwrap();
+    assert_relative(stationary(&nearly).solve().unwrap().probabilities()[0], 0.25);
+}
+
+#[test]
+fn a_ring_that_is_nearly_in_balance_is_not_taken_to_be() {
+    let n = 200_000;
+    let ring = (0..n).flat_map(|i| [(i, (i + 1) % n, 1.0 + 2e-13), ((i + 1) % n, i, 1.0)]);
+    let chain = Chain::from_rates(Matrix::from_triplets(n, ring).unwrap()).unwrap();
+    assert!(
+        distance(stationary(&chain).solve().unwrap().probabilities(), &vec![1.0 / n as f64; n])
+            < 1e-12
+    );
+}
+
+#[test]
+fn tiny_probabilities_are_right_and_have_logarithms() {
+    let chain = Queue::new(699, 0.25, 0.75).unwrap().chain().unwrap();
+    for method in [Method::Auto, Method::Gth] {
+        let pi = stationary(&chain).method(method).solve().unwrap();
+        assert_relative(pi.probabilities()[59], 2.0 * 3f64.powi(-60));
+        assert_relative(pi.log_probability(699), 2f64.ln() - 700.0 * 3f64.ln());
+        assert_relative(pi.log_return_time(699), 700.0 * 3f64.ln() - 2f64.ln());
+    }
+    let (chain, logs) = product_chain(&[120, 120], |_, place| 4.0 * place as f64);
+    let pi = stationary(&chain).entrywise().solve().unwrap();
+    assert!((0..logs.len()).all(|state| (pi.log_probability(state) - logs[state]).abs() < 1e-9));
+}
+
+#[test]
+fn drifts_and_barriers_of_any_height_are_solved() {
+    for sides in [&[3000][..], &[150, 100], &[60, 20, 20]] {
+        for height in [0.0, 30.0, 250.0, 900.0] {
+            let energy = |axis: usize, place: usize| {
+                let at = place as f64 / (sides[axis] - 1) as f64;
+                if axis == 0 { height * 4.0 * at * (1.0 - at) + at } else { 40.0 * at }
+            };
+            let (chain, logs) = product_chain(sides, energy);
+            let exact: Vec<f64> = logs.iter().map(|log| log.exp()).collect();
+            let pi = stationary(&chain).solve().unwrap();
+            assert!(distance(pi.probabilities(), &exact) <= 1e-9, "{sides:?}, {height}: {pi:?}");
+            if let Ok(pi) =
+                stationary(&chain).method(Method::Multilevel).max_iterations(100).solve()
+            {
+                assert!(
+                    distance(pi.probabilities(), &exact) <= 1e-9,
+                    "{sides:?}, {height}: {pi:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn return_times_keep_the_chain_s_own_clock() {
+    let critical = Queue::new(1000, 0.4, 0.4).unwrap().chain().unwrap();
+    assert_relative(stationary(&critical).solve().unwrap().return_time(0), 1001.0);
+    let rates = Matrix::from_rows([[-2.0, 2.0, 0.0], [1.0, -4.0, 3.0], [0.0, 5.0, -5.0]]).unwrap();
+    let chain = Chain::from_rates(rates).unwrap();
+    let pi = stationary(&chain).solve().unwrap();
+    assert_relative(pi.return_time(1), 21.0 / 40.0);
+    let flow = pi.flow_across(&chain, &[2]).unwrap();
+    [flow.outward, flow.inward].into_iter().for_each(|flow| assert_relative(flow, 30.0 / 21.0));
+}
+
+#[test]
+fn a_reducible_chain_has_one_answer_for_each_class_or_start() {
+    let rows = [
+        [0.0, 0.25, 0.0, 0.75],
+        [0.0, 0.0, 1.0, 0.0],
+        [0.0, 1.0 / 3.0, 2.0 / 3.0, 0.0],
+        [0.0, 0.0, 0.0, 1.0],
+    ];
+    let chain = Chain::from_rows(rows).unwrap();
+    assert!(
+        matches!(stationary(&chain).solve(), Err(Error::Input(why)) if why.contains("2 closed classes"))
+    );
+    for method in [Method::Auto, Method::Power] {
+        let query = || stationary(&chain).method(method);
+        for (query, sixteenths) in [
+            (query().per_class(), [0.0, 4.0, 12.0, 16.0]),
+            (query().from(0), [0.0, 1.0, 3.0, 12.0]),
+            (query().from(2), [0.0, 4.0, 12.0, 0.0]),
+            (query().from(Start::Uniform), [0.0, 2.25, 6.75, 7.0]),
+        ] {
+            assert!(
+                distance(query.solve().unwrap().probabilities(), &sixteenths.map(|p| p / 16.0))
+                    <= 1e-9
+            );
+        }
+    }
+}
+
+#[test]
+fn a_start_is_followed_however_long_it_lingers() {
+    for (name, leak) in [("expander", 1e-3), ("expander", 1e-25), ("ring3", 1e-25)] {
+        let (inner, _) = family(name, 20_000, 1);
+        let n = inner.states();
+        let moves = inner.matrix().iter().map(|(&p, (from, to))| (from as usize, to as usize, p));
+        let leaks = [(7, n, leak), (7, n + 1, 3.0 * leak)];
+        let chain =
+            Chain::from_rates(Matrix::from_triplets(n + 2, moves.chain(leaks)).unwrap()).unwrap();
+        let pi = stationary(&chain).from(0).solve().unwrap();
+        assert!(
+            distance(&pi.probabilities()[n - 1..], &[0.0, 0.25, 0.75]) <= 1e-9,
+            "{name}: {pi:?}"
+        );
+    }
+}
