@@ -19,14 +19,17 @@ const TRIAL_GRACE: u64 = 12;
 pub struct Sighting {
     /// The L1 change of x in its last step.
     pub change: f64,
-    /// The most that any later step can bring x and the witness together, if that is known.
-    pub fastest_approach: Option<f64>,
+    /// Whether no later step can change x − y by more, as holds for plain power iteration.
+    pub contracts: bool,
     /// The L1 distance from x to the witness.
     pub distance: f64,
     /// The largest |x(i) − y(i)| / (x(i) + floor).
     pub relative: f64,
     /// Acceleration hides how slow the plain steps are; they take at least this many to relax.
+    /// It is 1 for a plain iteration.
     pub least_relaxation: f64,
+    /// No less than the L1 change of x − y in the last step.
+    pub gap_change: f64,
 }
 
 pub struct Evidence {
@@ -41,6 +44,8 @@ pub struct Evidence {
     step: u64,
     latest: Sighting,
     improving: bool,
+    /// The most steps that x − y has been seen to need to shrink by e.
+    slowest: f64,
 }
 
 impl Evidence {
@@ -62,6 +67,7 @@ impl Evidence {
             step: 0,
             latest: Sighting { distance: 2.0, ..Sighting::default() },
             improving: true,
+            slowest: 1.0,
         }
     }
 
@@ -80,6 +86,7 @@ impl Evidence {
         self.distances.record(step, seen.distance);
         if step > 0 {
             self.changes.record(step, seen.change);
+            self.slowest = self.slowest.max(seen.distance / (seen.gap_change + NOISE));
         }
         self.improving =
             seen.distance < self.latest.distance || seen.change < 0.5 * self.latest.change;
@@ -91,7 +98,12 @@ impl Evidence {
         let Sighting { distance, .. } = self.latest;
         let error = match self.known_error {
             Some(known) => distance + known,
-            None => distance.max((change + f64::EPSILON) * self.relaxation()),
+            None => {
+                // Leaps can bring twins together by chance, while both are still wrong.
+                let margin =
+                    if self.latest.least_relaxation > 1.0 { super::tune("MG", 8.0) } else { 1.0 };
+                (margin * distance).max((change + f64::EPSILON) * self.relaxation())
+            }
         };
         if (distance + change).is_nan() { 2.0 } else { error.min(2.0) }
     }
@@ -128,16 +140,17 @@ impl Evidence {
         self.step
     }
 
-    pub fn change(&self) -> f64 {
-        self.latest.change
+    /// Whether x has stopped travelling along a drift, during which no rate means anything.
+    pub fn has_arrived(&self) -> bool {
+        self.latest.change * (self.step as f64) < 0.25
     }
 
     /// Why going on to `budget` steps would be in vain.
     pub fn reason_to_stop(&self, budget: u64, is_trial: bool) -> Option<String> {
-        let Sighting { change, fastest_approach, distance, .. } = self.latest;
+        let Sighting { change, contracts, gap_change, distance, .. } = self.latest;
         let (done, left) = (self.step as f64, budget.saturating_sub(self.step) as f64);
         let reach =
-            fastest_approach.map_or(f64::INFINITY, |speed| left * (speed + 4.0 * f64::EPSILON));
+            if contracts { left * (gap_change + 4.0 * f64::EPSILON) } else { f64::INFINITY };
         // A drifting chain looks 20 times slower than it is, and stalled while its mass is in
         // transit. So the less of the budget is spent, the further past it the forecast must be.
         let forecast = done + self.steps_needed();
@@ -147,8 +160,9 @@ impl Evidence {
                 let plain = self.latest.least_relaxation <= 1.0 && change > 100.0 * NOISE;
                 let by_change =
                     if plain { self.excess().ln() * self.changes.relaxation() } else { 0.0 };
-                let crawling = change * left < 10.0;
-                crawling && self.step >= TRIAL_GRACE && forecast.max(by_change) > budget as f64
+                self.has_arrived()
+                    && self.step >= TRIAL_GRACE
+                    && forecast.max(by_change) > budget as f64
             }
             false => {
                 let in_transit = change * done > 1.0;
@@ -186,6 +200,10 @@ impl Evidence {
     fn relaxation(&self) -> f64 {
         let of_change =
             if self.latest.change > 100.0 * NOISE { self.changes.relaxation() } else { 1.0 };
-        self.distances.cautious_relaxation().max(of_change).max(self.latest.least_relaxation)
+        self.distances
+            .cautious_relaxation()
+            .max(of_change)
+            .max(self.latest.least_relaxation)
+            .max(self.slowest)
     }
 }

@@ -12,7 +12,12 @@ use super::{
     iterate::{Iteration, Witness, iterate},
     links::Links,
 };
-use crate::{backend::HostVector, chain::normalise, error::Result, memory};
+use crate::{
+    backend::{HostVector, Vector},
+    chain::normalise,
+    error::Result,
+    memory,
+};
 
 const BLOCK: usize = 1 << 13;
 
@@ -25,7 +30,7 @@ pub fn gauss_seidel(
 ) -> Result<Vec<f64>> {
     let states = links.states();
     let mut pairs = HostVector::zeros(2 * states)?;
-    // A sweep overwrites a state before anything has read it, which would wipe out a point mass.
+    // A sweep may overwrite a state before anything has read it, which would wipe out a point mass.
     let seed = 1e-30 / states as f64;
     let starts = start.into_iter().zip(&witness.values).map(|(x, &y)| [x + seed, y]);
     pairs
@@ -40,9 +45,10 @@ pub fn gauss_seidel(
         downwards: links.lean_upwards(),
         pairs,
         known: witness.known_error.map(|_| witness.values),
-        before: memory::zeroed(states, "a vector")?,
+        before: HostVector::zeros(2 * states)?,
+        shrinkage: 1.0,
         anderson: None,
-        sweeps: 0,
+        accelerated_sweeps: 0,
     };
     iterate(job, &mut run, witness.known_error, trial)
 }
@@ -53,11 +59,12 @@ struct Sweeps<'a> {
     pairs: HostVector,
     /// π, if that is the witness.
     known: Option<Vec<f64>>,
-    /// x, one sweep ago.
-    before: Vec<f64>,
+    /// The pairs, one sweep before a look.
+    before: HostVector,
+    /// How far the twin has been scaled down. A set that is cut off keeps its first mass times this.
+    shrinkage: f64,
     anderson: Option<Anderson>,
-    /// Since acceleration began.
-    sweeps: u64,
+    accelerated_sweeps: u64,
 }
 
 impl Sweeps<'_> {
@@ -65,19 +72,16 @@ impl Sweeps<'_> {
         self.pairs.values().as_chunks().0
     }
 
-    fn pairs_mut(&mut self) -> &mut [[f64; 2]] {
-        &mut self.pairs.padded_mut().as_chunks_mut().0[..self.links.states()]
-    }
-
-    /// Sweeps do not keep the mass. Returns the factor for x.
-    fn rescale(&mut self) -> f64 {
+    /// Sweeps do not keep the mass, so these are the factors that restore it.
+    fn scales(&self) -> [f64; 2] {
         let add = |a: [f64; 2], b: &[f64; 2]| [a[0] + b[0], a[1] + b[1]];
         let blocks = self.pairs().par_chunks(BLOCK).map(|block| block.iter().fold([0.0; 2], add));
-        let [x, y] = blocks.collect::<Vec<_>>().iter().fold([0.0; 2], add).map(f64::recip);
-        let pairs = self.pairs_mut().par_iter_mut().with_min_len(BLOCK);
-        pairs.for_each(|pair| *pair = [pair[0] * x, pair[1] * y]);
-        x
+        blocks.collect::<Vec<_>>().iter().fold([0.0; 2], add).map(f64::recip)
     }
+}
+
+fn sweeps_per_leap() -> u64 {
+    super::tune("GSK", 4.0) as u64
 }
 
 impl Iteration for Sweeps<'_> {
@@ -85,22 +89,19 @@ impl Iteration for Sweeps<'_> {
         self.links.nominal_seconds()
     }
 
-    fn advance(&mut self, mut sweeps: u64) -> Result<u64> {
-        let per_leap = super::tune("GSK", 4.0) as u64;
-        // Between two rescalings the mass must stay in range.
-        sweeps = sweeps.min(32);
+    fn advance(&mut self, wanted: u64) -> Result<u64> {
+        let (links, mut sweeps) = (self.links, wanted);
         if let Some(anderson) = &mut self.anderson {
-            sweeps = sweeps.min(per_leap - self.sweeps % per_leap);
-            if self.sweeps.is_multiple_of(per_leap) {
-                if self.sweeps > 0 {
+            let since_leap = self.accelerated_sweeps % sweeps_per_leap();
+            if since_leap == 0 {
+                if self.accelerated_sweeps > 0 {
                     anderson.after(&mut self.pairs)?;
                 }
                 anderson.before(&self.pairs)?;
             }
-            self.sweeps += sweeps;
+            sweeps = sweeps.min(sweeps_per_leap() - since_leap);
+            self.accelerated_sweeps += sweeps;
         }
-        let links = self.links;
-        let pairs = &mut self.pairs.padded_mut().as_chunks_mut().0[..links.states()];
         let balance = |state: usize, inflows: [f64; 2]| {
             // The least mass keeps far tails from turning into denormals, which are slow.
             let time = links.exits[state].recip();
@@ -108,36 +109,58 @@ impl Iteration for Sweeps<'_> {
         };
         rayon::scope(|_| {
             for sweep in 1..=sweeps {
-                if sweep == sweeps {
-                    self.before
-                        .par_iter_mut()
-                        .zip(&*pairs)
-                        .with_min_len(BLOCK)
-                        .for_each(|(x, pair)| *x = pair[0]);
+                if sweep == wanted {
+                    self.before.write(self.pairs.values())?;
                 }
+                let pairs = &mut self.pairs.padded_mut().as_chunks_mut().0[..links.states()];
                 links.sweep(pairs, self.downwards, balance);
             }
-        });
-        Ok(sweeps)
+            Ok(sweeps)
+        })
     }
 
     fn look(&mut self, floor: f64) -> Result<Sighting> {
-        let scale = self.rescale();
-        let compare = |(block, pairs): (usize, &[[f64; 2]])| {
-            let (mut change, mut distance, mut relative) = (0.0, 0.0, 0.0);
-            for (&[x, twin], state) in pairs.iter().zip(block * BLOCK..) {
-                let gap = (x - self.known.as_ref().map_or(twin, |pi| pi[state])).abs();
-                change += (x - scale * self.before[state]).abs();
-                distance += gap;
-                relative = f64::max(relative, gap / (x.abs() + floor));
-            }
-            (change, distance, relative)
+        let scales = self.scales();
+        let floor = floor * scales[1].min(1.0) * self.shrinkage;
+        let scaled = |pair: &[f64; 2], state: usize| {
+            let witness = self.known.as_ref().map_or(pair[1] * scales[1], |pi| pi[state]);
+            (pair[0] * scales[0], pair[0] * scales[0] - witness)
         };
-        let blocks: Vec<_> = self.pairs().par_chunks(BLOCK).enumerate().map(compare).collect();
-        let (change, distance, relative) =
-            blocks.into_iter().fold((0.0, 0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1, b.2.max(a.2)));
-        let leap = self.anderson.as_ref().map_or(1.0, |anderson| anderson.amplification * 4.0);
-        Ok(Sighting { change, fastest_approach: None, distance, relative, least_relaxation: leap })
+        let compare = |(block, (pairs, before)): (usize, (&[[f64; 2]], &[[f64; 2]]))| {
+            let mut seen = Sighting::default();
+            for ((pair, before), state) in pairs.iter().zip(before).zip(block * BLOCK..) {
+                let ((x, gap), (old_x, old_gap)) = (scaled(pair, state), scaled(before, state));
+                seen.change += (x - old_x).abs();
+                seen.gap_change += (gap - old_gap).abs();
+                seen.distance += gap.abs();
+                if gap.abs() > seen.relative * (x.abs() + floor) {
+                    seen.relative = gap.abs() / (x.abs() + floor);
+                }
+            }
+            seen
+        };
+        let before = self.before.values().as_chunks().0.par_chunks(BLOCK);
+        let blocks: Vec<_> =
+            self.pairs().par_chunks(BLOCK).zip(before).enumerate().map(compare).collect();
+        let leap = self
+            .anderson
+            .as_ref()
+            .map(|anderson| anderson.amplification * sweeps_per_leap() as f64);
+        let none = Sighting { least_relaxation: leap.unwrap_or(1.0), ..Sighting::default() };
+        // Once accelerated the pairs keep their scale, since the history of leaps has that scale.
+        if self.anderson.is_none() && scales.iter().any(|scale| !(0.5..2.0).contains(scale)) {
+            let pairs =
+                self.pairs.padded_mut().as_chunks_mut::<2>().0.par_iter_mut().with_min_len(BLOCK);
+            pairs.for_each(|pair| *pair = [pair[0] * scales[0], pair[1] * scales[1]]);
+            self.shrinkage *= scales[1].min(1.0);
+        }
+        Ok(blocks.into_iter().fold(none, |all, block| Sighting {
+            change: all.change + block.change,
+            gap_change: all.gap_change + block.gap_change,
+            distance: all.distance + block.distance,
+            relative: all.relative.max(block.relative),
+            ..all
+        }))
     }
 
     fn distribution(&self) -> Result<Vec<f64>> {
@@ -148,10 +171,9 @@ impl Iteration for Sweeps<'_> {
     }
 
     fn adapt(&mut self, job: &mut Job, evidence: &Evidence) -> Result<()> {
-        // While the mass is still travelling, a leap only holds it back.
-        let arrived = evidence.change() * (evidence.step() as f64) < super::tune("GSC", 0.25);
-        let slow = evidence.step() >= 8 && evidence.steps_needed() > super::tune("GSN", 50.0);
-        if self.anderson.is_none() && arrived && slow {
+        // While the mass is still travelling a leap only holds it back, unless it goes in circles.
+        let ripe = evidence.step() >= 12 && (evidence.has_arrived() || evidence.step() >= 1000);
+        if self.anderson.is_none() && ripe && evidence.steps_needed() > super::tune("GSN", 80.0) {
             let len = self.pairs.values().len();
             self.anderson = Some(Anderson::new(super::tune("GSM", 6.0) as usize, 1e3, || {
                 Ok(Box::new(HostVector::zeros(len)?))

@@ -136,9 +136,10 @@ impl Iteration for Power<'_> {
             self.x.anderson.as_ref().map(|anderson| anderson.amplification * STEPS_PER_LEAP as f64);
         Ok(Sighting {
             change: self.x.change,
-            fastest_approach: leap.is_none().then_some(self.x.change + self.y.change),
+            contracts: leap.is_none(),
             distance: gap.distance,
             relative: gap.relative,
+            gap_change: self.x.change + self.y.change,
             least_relaxation: leap.unwrap_or(1.0),
         })
     }

@@ -4,8 +4,8 @@
 //! moves on whenever one declines or stalls.
 
 use crate::{
-    chain::Start,
-    error::{Error, Result, Unsettled},
+    chain::{Rows, Start},
+    error::{Error, Result, Unsettled, refuse},
     report::Method,
     solve::{self, Answer, Job, Links, Witness, elimination::Plan},
     structure::{Balance, is_exactly_doubly_stochastic},
@@ -37,6 +37,11 @@ pub fn find(job: &mut Job, method: Method, start: Start) -> Result<Answer> {
         }
         Method::Power | Method::Anderson | Method::GaussSeidel => {
             let (witness, start) = (witness(job)?, start.on(chain)?);
+            if job.entrywise && witness.known_error.is_none() {
+                refuse!(
+                    "on this chain {method} bounds only the L1 error; leave out --log or --method"
+                );
+            }
             let found = match method {
                 Method::GaussSeidel => {
                     solve::gauss_seidel(job, &Links::inflows(chain.rows())?, start, witness, None)
@@ -64,11 +69,15 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
         job.report.error = f64::EPSILON;
         return Ok(Start::Uniform.on(chain)?.into());
     }
-    if let Some(answer) = gth(job, Plan::cheap_flops(chain.rows()))? {
+    // On a sheet, cycles beat elimination only where the rates repeat, as they do in queues.
+    let (rows, flat) = (chain.rows(), Plan::looks_flat(chain.rows()));
+    let most_flops =
+        if flat && !rates_repeat(rows) { Plan::MOST_FLOPS } else { Plan::cheap_flops(rows) };
+    if let Some(answer) = gth(job, most_flops)? {
         return Ok(answer);
     }
     job.note("elimination would fill in too much, so π was found by iteration");
-    if !job.device.is_tuned_cpu() {
+    if !job.device.is_tuned_cpu() && !job.entrywise {
         job.report.method = Method::Anderson;
         let found = solve::power(job, start.on(chain)?, Witness::twin(states)?, true);
         if let Ok(answer) = or_move_on(job, found)? {
@@ -77,7 +86,7 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
     }
     let (links, mut guess) = (Links::inflows(chain.rows())?, Start::Uniform.on(chain)?);
     job.report.device = "cpu".into();
-    if !Plan::looks_flat(chain.rows()) {
+    if !flat && !job.entrywise {
         job.report.method = Method::GaussSeidel;
         let found =
             solve::gauss_seidel(job, &links, guess, Witness::twin(states)?, Some(TRIAL_SWEEPS));
@@ -94,11 +103,25 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
     };
     if let Some(answer) = gth(job, Plan::MOST_FLOPS)? {
         return Ok(answer);
+    } else if job.entrywise {
+        return Err(Error::Unsettled(stalled));
     }
     job.report.method = Method::GaussSeidel;
     let found =
         solve::gauss_seidel(job, &links, Start::Uniform.on(chain)?, Witness::twin(states)?, None);
     or_move_on(job, found)?.or(Err(Error::Unsettled(stalled)))
+}
+
+/// Whether a sample of the moves shows few distinct rates.
+fn rates_repeat(rows: Rows) -> bool {
+    let sample = (0..rows.states())
+        .step_by(rows.states() / 256 + 1)
+        .flat_map(|state| rows.row(state).moves().take(8));
+    let mut rates: Vec<u64> = sample.map(|(_, rate)| rate.to_bits()).collect();
+    let sampled = rates.len();
+    rates.sort_unstable();
+    rates.dedup();
+    8 * rates.len() < sampled
 }
 
 /// The outer error ends the climb, and the inner one only this method.

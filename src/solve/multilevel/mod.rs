@@ -29,7 +29,7 @@ use crate::{
 const MOST_CYCLES: u64 = 500;
 /// The floors that are tried in turn.
 const FLOORS: [f64; 2] = [1e-60, 1e-200];
-/// Masses within this factor of the floor need not settle.
+/// Masses within this factor of the floor may owe something to it.
 const NEAR_FLOOR: f64 = 1e20;
 /// The groups are chosen again once some mass has doubled or halved this many times.
 const STALE: f64 = 4.0;
@@ -83,7 +83,7 @@ fn settle(
         }
         anderson.before(&growth)?;
         rayon::scope(|_| cycle(links, &mut x, &mut below, links.others.len(), floor));
-        let change = measure(&mut x, &grouped, growth.padded_mut(), NEAR_FLOOR * floor);
+        let change = measure(&mut x, &grouped, growth.padded_mut());
         changes.push(if job.entrywise { change.relative } else { change.mass });
         job.report.iterations += 1;
         job.report.error = error_after(&changes, anderson.amplification);
@@ -145,8 +145,8 @@ struct Change {
     drift: f64,
 }
 
-/// Scales x to sum to 1 and brings `growth` up to date. Masses below `visible` are not judged.
-fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64], visible: f64) -> Change {
+/// Scales x to sum to 1 and brings `growth` up to date.
+fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64]) -> Change {
     let scale =
         precise::par_sum(x.len().div_ceil(8), |line| x[8 * line..].iter().take(8).sum()).recip();
     let larger = |a: f64, b: f64| if a > b { a } else { b };
@@ -159,11 +159,7 @@ fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64], visible: f64) -> 
         *x *= scale;
         let before = std::mem::replace(growth, log_ratio(*x, grouped));
         let relative = (*growth - before).abs();
-        if *x < visible {
-            Change::default()
-        } else {
-            Change { mass: *x * relative, relative, drift: growth.abs() }
-        }
+        Change { mass: *x * relative, relative, drift: growth.abs() }
     };
     let blocks = (x.par_chunks_mut(BLOCK), growth.par_chunks_mut(BLOCK), grouped.par_chunks(BLOCK));
     let blocks = blocks.into_par_iter().map(|(x, growth, grouped)| {
