@@ -2,9 +2,11 @@
 """Time the way to pi in ergodic and in its peers, and compare with the fastest that is right.
 
 Each CHAIN is NAME.npz or NAME.rates.npz, with the exact answer in NAME.pi.npy beside it. An answer
-is right if it is within 1e-9 in L1. The peers are given every advantage: Gauss-Seidel is stopped by
-the true error, as is each Krylov method, and building
-the linear system is not timed. Needs scipy, pyamg, petsc4py (conda-forge) and pypardiso (PyPI).
+is right if it is within 1e-9 in L1. Our time covers all between a loaded matrix and a vouched-for
+answer. The peers are given every advantage: their iterations are stopped by the true error, and
+of building their linear system only the transposition is timed.
+
+Needs scipy, pyamg and petsc4py from conda-forge, and pypardiso from PyPI.
 """
 
 import argparse
@@ -32,11 +34,14 @@ def error_of(x: Any, pi: Any) -> float:
     return float(np.nan_to_num(np.abs(x / x.sum() - pi).sum(), nan=np.inf))
 
 
-def balance_equations(path: Path) -> Any:
-    """A with A pi = 0: the exit rates on the diagonal, less the transposed moves."""
+def balance_equations(path: Path) -> tuple[Any, float]:
+    """A with A pi = 0, and the seconds spent on transposing, which no peer can avoid."""
     moves = sp.load_npz(path).tocsr()
     moves = moves - sp.diags(moves.diagonal())
-    return (sp.diags(np.asarray(moves.sum(axis=1)).ravel()) - moves.T).tocsr()
+    began = time.perf_counter()
+    inflows = moves.T.tocsr()
+    seconds = time.perf_counter() - began
+    return (sp.diags(np.asarray(moves.sum(axis=1)).ravel()) - inflows).tocsr(), seconds
 
 
 def pinned(a: Any, pi: Any) -> tuple[Any, Any, Callable[[Any], Any]]:
@@ -112,7 +117,9 @@ PEERS: dict[str, Callable[[Any, Any, float], Outcome]] = {
 
 
 def run_peer(peer: str, chain: Path, answer: Path, limit: float) -> Outcome:
-    return PEERS[peer](balance_equations(chain), np.load(answer), limit)
+    a, transposing = balance_equations(chain)
+    seconds, error = PEERS[peer](a, np.load(answer), limit)
+    return transposing + seconds, error
 
 
 def try_peer(peer: str, chain: Path, answer: Path, limit: float) -> Outcome:

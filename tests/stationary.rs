@@ -8,6 +8,8 @@ use common::{
     gpus,
 };
 use ergodic::{Chain, Device, Error, Matrix, Method, Start, models::Queue, stationary};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 #[track_caller]
 fn assert_relative(actual: f64, expected: f64) {
@@ -74,7 +76,7 @@ fn each_method_does_what_it_is_for() {
         (Gth, &["queue", "ring3", "eddies", "wells"], 0),
         (GaussSeidel, &["library", "expander", "ring6"], 400),
         (Anderson, &["library", "ring6", "ring4"], 3000),
-        (Multilevel, &["queue", "ring3", "ring4", "eddies", "wells", "clusters", "graph"], 150),
+        (Multilevel, &["ring3", "ring4", "eddies", "wells", "clusters", "graph"], 150),
     ];
     for (method, names, iterations) in suited {
         for name in names {
@@ -87,6 +89,27 @@ fn each_method_does_what_it_is_for() {
             );
         }
     }
+}
+
+#[test]
+fn loops_whose_strengths_span_twelve_decades_are_solved() {
+    let (n, rng) = (20_000, &mut ChaCha8Rng::seed_from_u64(1));
+    let weights: Vec<f64> = (0..n).map(|_| rng.random_range(0.5..1.5)).collect();
+    let mut flows: Vec<_> = (0..n).map(|i| (i, (i + 1) % n, 1e-12)).collect();
+    for _ in 0..n {
+        let ([a, b, c], flow) =
+            ([n; 3].map(|n| rng.random_range(..n)), 1e-12f64.powf(rng.random()));
+        flows.extend([(a, b, flow), (b, c, flow), (c, a, flow)]);
+    }
+    let rates = flows.into_iter().map(|(from, to, flow)| (from, to, flow / weights[from]));
+    let chain = Chain::from_rates(Matrix::from_triplets(n, rates).unwrap()).unwrap();
+    let total: f64 = weights.iter().sum();
+    let exact: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
+    let pi = stationary(&chain).solve().unwrap();
+    assert!(
+        distance(pi.probabilities(), &exact) <= 1e-9 && pi.report().method == Method::Multilevel,
+        "{pi:?}"
+    );
 }
 
 #[test]

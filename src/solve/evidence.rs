@@ -77,12 +77,6 @@ impl Evidence {
     }
 
     pub fn record(&mut self, step: u64, seen: Sighting) {
-        if super::tune("V", 0.0) > 0.0 {
-            eprintln!(
-                "{step} ch {:.1e} d {:.1e} rel {:.1e} amp {:.0}",
-                seen.change, seen.distance, seen.relative, seen.least_relaxation
-            );
-        }
         self.distances.record(step, seen.distance);
         if step > 0 {
             self.changes.record(step, seen.change);
@@ -100,8 +94,7 @@ impl Evidence {
             Some(known) => distance + known,
             None => {
                 // Leaps can bring twins together by chance, while both are still wrong.
-                let margin =
-                    if self.latest.least_relaxation > 1.0 { super::tune("MG", 8.0) } else { 1.0 };
+                let margin = if self.latest.least_relaxation > 1.0 { 24.0 } else { 1.0 };
                 (margin * distance).max((change + f64::EPSILON) * self.relaxation())
             }
         };
@@ -160,7 +153,7 @@ impl Evidence {
                 let plain = self.latest.least_relaxation <= 1.0 && change > 100.0 * NOISE;
                 let by_change =
                     if plain { self.excess().ln() * self.changes.relaxation() } else { 0.0 };
-                self.has_arrived()
+                (self.has_arrived() || forecast > 4.0 * budget as f64)
                     && self.step >= TRIAL_GRACE
                     && forecast.max(by_change) > budget as f64
             }
@@ -174,7 +167,7 @@ impl Evidence {
         if self.step >= budget {
             Some(format!("it reached its limit of {budget} iterations; raise --max-iterations"))
         } else if distance.is_nan() {
-            Some("its numbers left the range of f64".into())
+            Some("its iterates broke down".into())
         } else if distance - reach > self.tolerance {
             Some(format!(
                 "the chain mixes too slowly: a step moves only {change:.0e} of the mass, which \

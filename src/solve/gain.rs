@@ -24,7 +24,8 @@ use crate::{
 /// Gains below this are right only in absolute terms.
 const NEGLIGIBLE: f64 = 1e-280;
 /// The most that one refinement tries to shrink the residual by.
-const DIGITS: f64 = 1e-7;
+const MOST_REDUCTION: f64 = 1e-11;
+const SWEEPS_PER_LEAP: u64 = 6;
 
 /// States that move by `rows`, are killed at the rates `killing`, and gain at the rates `gains`.
 pub fn gain(job: &mut Job, rows: Rows, killing: &[f64], gains: &[f64]) -> Result<Vec<Wide>> {
@@ -80,7 +81,7 @@ impl System<'_> {
         let states = self.rows.states();
         let links = Links::outflows(self.rows, self.killing)?;
         let zeros = || Ok(Box::new(HostVector::zeros(states)?) as Box<dyn Vector>);
-        let anderson = Anderson::new(super::tune("HM", 8.0) as usize, 1e12, zeros)?;
+        let anderson = Anderson::new(8, 1e12, zeros)?;
         let mut refiner =
             Refiner { system: self, downwards: links.lean_upwards(), links, anderson };
         let (mut h, goal) = (vec![Double::default(); states], job.tolerance / 2.0);
@@ -89,7 +90,7 @@ impl System<'_> {
             refiner.refine(job, self.gains, &mut h, goal, |state, _| self.gains[state])?
         } else {
             let exits = refiner.links.exits.clone();
-            refiner.refine(job, self.gains, &mut h, DIGITS, |state, h| {
+            refiner.refine(job, self.gains, &mut h, 1e-7, |state, h| {
                 exits[state] * (h + NEGLIGIBLE)
             })?;
             let rough: Vec<f64> = h.iter().map(|h| h.value().abs() + NEGLIGIBLE).collect();
@@ -157,7 +158,12 @@ impl Refiner<'_> {
             }
             let size = residual.iter().fold(f64::MIN_POSITIVE, |largest, r| r.abs().max(largest));
             residual.iter_mut().for_each(|r| *r /= size);
-            self.approximate(job, &residual, &mut correction, (goal / worst / 100.0).max(DIGITS))?;
+            self.approximate(
+                job,
+                &residual,
+                &mut correction,
+                (goal / worst / 10.0).max(MOST_REDUCTION),
+            )?;
             for (h, correction) in h.iter_mut().zip(correction.values()) {
                 *h = (*h + (size * correction).into()).tidied();
             }
@@ -176,20 +182,18 @@ impl Refiner<'_> {
         let Self { links, anderson, downwards, .. } = self;
         let most = job.max_iterations.unwrap_or(budget(links.nominal_seconds()));
         let update =
-            |state: usize, [sum]: [f64; 1]| [(known[state] + sum) * links.exits[state].recip()];
-        let per_leap = super::tune("HK", 6.0) as u64;
+            |state: usize, _, [sum]: [f64; 1]| [(known[state] + sum) * links.exits[state].recip()];
         x.padded_mut().fill(0.0);
         anderson.restart();
         let mut first = None;
         loop {
             anderson.before(x)?;
             let values = x.padded_mut()[..known.len()].as_chunks_mut().0;
-            rayon::scope(|_| (0..per_leap).for_each(|_| links.sweep(values, *downwards, update)));
+            rayon::scope(|_| {
+                (0..SWEEPS_PER_LEAP).for_each(|_| links.sweep(values, *downwards, update))
+            });
             let change = anderson.after(x)?;
-            job.report.iterations += per_leap;
-            if super::tune("V", 0.0) > 0.0 {
-                eprintln!("{} {change:.1e}", job.report.iterations);
-            }
+            job.report.iterations += SWEEPS_PER_LEAP;
             let rounding =
                 1e-15 * precise::par_sum(known.len(), |state| x.values()[state].powi(2)).sqrt();
             if !job.may_continue()? {

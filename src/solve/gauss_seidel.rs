@@ -20,6 +20,9 @@ use crate::{
 };
 
 const BLOCK: usize = 1 << 13;
+const SWEEPS_PER_LEAP: u64 = 4;
+/// With fewer sweeps than this to go, acceleration costs more than it saves.
+const WORTH_LEAPS: f64 = 80.0;
 
 pub fn gauss_seidel(
     job: &mut Job,
@@ -80,10 +83,6 @@ impl Sweeps<'_> {
     }
 }
 
-fn sweeps_per_leap() -> u64 {
-    super::tune("GSK", 4.0) as u64
-}
-
 impl Iteration for Sweeps<'_> {
     fn nominal_seconds(&self) -> f64 {
         self.links.nominal_seconds()
@@ -92,17 +91,17 @@ impl Iteration for Sweeps<'_> {
     fn advance(&mut self, wanted: u64) -> Result<u64> {
         let (links, mut sweeps) = (self.links, wanted);
         if let Some(anderson) = &mut self.anderson {
-            let since_leap = self.accelerated_sweeps % sweeps_per_leap();
+            let since_leap = self.accelerated_sweeps % SWEEPS_PER_LEAP;
             if since_leap == 0 {
                 if self.accelerated_sweeps > 0 {
                     anderson.after(&mut self.pairs)?;
                 }
                 anderson.before(&self.pairs)?;
             }
-            sweeps = sweeps.min(sweeps_per_leap() - since_leap);
+            sweeps = sweeps.min(SWEEPS_PER_LEAP - since_leap);
             self.accelerated_sweeps += sweeps;
         }
-        let balance = |state: usize, inflows: [f64; 2]| {
+        let balance = |state: usize, _, inflows: [f64; 2]| {
             // The least mass keeps far tails from turning into denormals, which are slow.
             let time = links.exits[state].recip();
             inflows.map(|inflow| inflow * time + 1e-290)
@@ -142,11 +141,13 @@ impl Iteration for Sweeps<'_> {
         let before = self.before.values().as_chunks().0.par_chunks(BLOCK);
         let blocks: Vec<_> =
             self.pairs().par_chunks(BLOCK).zip(before).enumerate().map(compare).collect();
-        let leap = self
-            .anderson
-            .as_ref()
-            .map(|anderson| anderson.amplification * sweeps_per_leap() as f64);
-        let none = Sighting { least_relaxation: leap.unwrap_or(1.0), ..Sighting::default() };
+        let leap =
+            self.anderson.as_ref().map(|anderson| anderson.amplification * SWEEPS_PER_LEAP as f64);
+        // 0 is a fixed point too. Leaps that head for it, or past it, wipe out what the twin shows.
+        let lost = leap.is_some() && scales.iter().any(|scale| !(0.0..1e3).contains(scale));
+        let distance = if lost { f64::NAN } else { 0.0 };
+        let none =
+            Sighting { distance, least_relaxation: leap.unwrap_or(1.0), ..Sighting::default() };
         // Once accelerated the pairs keep their scale, since the history of leaps has that scale.
         if self.anderson.is_none() && scales.iter().any(|scale| !(0.5..2.0).contains(scale)) {
             let pairs =
@@ -173,11 +174,9 @@ impl Iteration for Sweeps<'_> {
     fn adapt(&mut self, job: &mut Job, evidence: &Evidence) -> Result<()> {
         // While the mass is still travelling a leap only holds it back, unless it goes in circles.
         let ripe = evidence.step() >= 12 && (evidence.has_arrived() || evidence.step() >= 1000);
-        if self.anderson.is_none() && ripe && evidence.steps_needed() > super::tune("GSN", 80.0) {
+        if self.anderson.is_none() && ripe && evidence.steps_needed() > WORTH_LEAPS {
             let len = self.pairs.values().len();
-            self.anderson = Some(Anderson::new(super::tune("GSM", 6.0) as usize, 1e3, || {
-                Ok(Box::new(HostVector::zeros(len)?))
-            })?);
+            self.anderson = Some(Anderson::new(6, 1e3, || Ok(Box::new(HostVector::zeros(len)?)))?);
             job.note("the sweeps were slow, so Anderson acceleration was added");
         }
         Ok(())

@@ -136,12 +136,12 @@ impl Links {
         self.states().min(self.others.len()) > 1 << 16 && sample.filter(jumps).count() > 32
     }
 
-    /// One sweep over K systems at once. `update` turns a state and its Σ rate·x(j) into x(i).
+    /// One sweep over K systems at once. `update` maps i, x(i) and Σ rate·x(j) to the new x(i).
     pub fn sweep<const K: usize>(
         &self,
         x: &mut [[f64; K]],
         downwards: bool,
-        update: impl Fn(usize, [f64; K]) -> [f64; K] + Sync,
+        update: impl Fn(usize, [f64; K], [f64; K]) -> [f64; K] + Sync,
     ) {
         // SAFETY: the pattern of links never changes.
         unsafe { self.sweeper.sweep(self, x, downwards, update) }

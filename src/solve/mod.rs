@@ -32,15 +32,6 @@ use crate::{
     wide::Wide,
 };
 
-pub fn tune(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|p| p.0 == name).map_or(default, |p| p.1)
-}
-
 /// One question about one chain, and the record of what was done about it.
 pub(crate) struct Job<'a, 'm> {
     pub chain: &'a Chain,

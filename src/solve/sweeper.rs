@@ -58,7 +58,7 @@ impl Sweeper {
         Self { stages: (0..stages).map(stage).collect(), scattered: links.are_scattered() }
     }
 
-    /// One sweep over K systems at once. `update` turns a state and its Σ rate·x(j) into x(i).
+    /// One sweep over K systems at once. `update` maps i, x(i) and Σ rate·x(j) to the new x(i).
     ///
     /// # Safety
     /// `links` must have the pattern that this was made for.
@@ -67,7 +67,7 @@ impl Sweeper {
         links: &Links,
         x: &mut [[f64; K]],
         downwards: bool,
-        update: impl Fn(usize, [f64; K]) -> [f64; K] + Sync,
+        update: impl Fn(usize, [f64; K], [f64; K]) -> [f64; K] + Sync,
     ) {
         assert_eq!(x.len(), links.states());
         for stage in 0..self.stages.len() {
@@ -111,7 +111,7 @@ struct Sweep<'a, const K: usize> {
 impl<const K: usize> Sweep<'_, K> {
     unsafe fn relax<const SCATTERED: bool, const DOWNWARDS: bool>(
         &self,
-        update: &impl Fn(usize, [f64; K]) -> [f64; K],
+        update: &impl Fn(usize, [f64; K], [f64; K]) -> [f64; K],
     ) {
         let Self {
             links: Links { starts, others, rates, .. },
@@ -154,7 +154,7 @@ impl<const K: usize> Sweep<'_, K> {
                     terms.fold([Double::default(); K], add).map(Double::value)
                 }
             };
-            unsafe { *x.add(state) = update(state, sums) };
+            unsafe { *x.add(state) = update(state, *x.add(state), sums) };
         }
     }
 }

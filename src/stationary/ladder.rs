@@ -101,15 +101,24 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
         Ok(answer) => return Ok(answer),
         Err(stalled) => stalled,
     };
-    if let Some(answer) = gth(job, Plan::MOST_FLOPS)? {
+    // What is left takes minutes, so the surer and shorter goes first.
+    if let Some(answer) = gth(job, Plan::MOST_FLOPS / 10.0)? {
         return Ok(answer);
-    } else if job.entrywise {
-        return Err(Error::Unsettled(stalled));
     }
-    job.report.method = Method::GaussSeidel;
-    let found =
-        solve::gauss_seidel(job, &links, Start::Uniform.on(chain)?, Witness::twin(states)?, None);
-    or_move_on(job, found)?.or(Err(Error::Unsettled(stalled)))
+    if !job.entrywise {
+        job.report.method = Method::GaussSeidel;
+        let found = solve::gauss_seidel(
+            job,
+            &links,
+            Start::Uniform.on(chain)?,
+            Witness::twin(states)?,
+            None,
+        );
+        if let Ok(answer) = or_move_on(job, found)? {
+            return Ok(answer);
+        }
+    }
+    gth(job, Plan::MOST_FLOPS)?.ok_or(Error::Unsettled(stalled))
 }
 
 /// Whether a sample of the moves shows few distinct rates.

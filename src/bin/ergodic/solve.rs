@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ergodic::{Cancel, Chain, Method, Result, Stationary, io, stationary, structure};
+use ergodic::{Cancel, Chain, Error, Method, Result, Stationary, io, stationary, structure};
 use serde_json::{Value, json};
 
 use crate::{
@@ -62,15 +62,23 @@ impl Solve {
             limited!(query, self.run, deadline, cancel).on_progress(self.run.progress_bar()).solve()
         };
         let mut pi = reply.timed(|| solve(self.log))?;
-        if self.method == Method::Auto && !self.log && shows_doubtful_times(&pi, self.top) {
-            pi = reply.timed(|| solve(true))?;
+        let mut top = pi.top(self.top);
+        if self.method == Method::Auto
+            && !self.log
+            && top.iter().any(|&state| is_doubtful(&pi, state))
+        {
+            match reply.timed(|| solve(true)) {
+                Ok(better) => (top, pi) = (better.top(self.top), better),
+                Err(Error::Unsettled(_)) => top.retain(|&state| !is_doubtful(&pi, state)),
+                Err(error) => return Err(error),
+            }
         }
         drop(deadline);
         reply.report(pi.report());
         if self.per_class {
             self.show_classes(&mut reply, &chain, &pi, rewards.as_deref())?;
         } else {
-            let top = self.show_states(&mut reply, &chain, &pi, &pi.top(self.top));
+            let top = self.show_states(&mut reply, &chain, &pi, &top);
             reply.set("top", top);
             let reward = self.reward_of(&pi, rewards.as_deref())?;
             reward.inspect(|&reward| reply.say(format!("\nlong-run reward: {}", digits(reward))));
@@ -163,8 +171,7 @@ impl Solve {
 }
 
 /// An iteration's L1 error says little of 1/π at a rare state.
-fn shows_doubtful_times(pi: &Stationary, shown: usize) -> bool {
+fn is_doubtful(pi: &Stationary, state: usize) -> bool {
     let p = pi.probabilities();
-    let is_rare = |&state: &usize| p[state] > 0.0 && p[state] < 0.1 / p.len() as f64;
-    pi.report().iterations > 0 && pi.top(shown).iter().any(is_rare)
+    pi.report().iterations > 0 && p[state] > 0.0 && p[state] < 0.1 / p.len() as f64
 }

@@ -3,6 +3,8 @@
 //! Elimination pays only on graphs that are thin: paths, strips and sheets. On those, cuts along
 //! breadth-first distances are as good as a multilevel partitioner's, in a tenth of the time.
 
+use std::mem::{replace, swap};
+
 use super::graph::{Graph, Search, UNREACHED};
 use crate::chain::Rows;
 
@@ -103,23 +105,28 @@ impl Level<'_> {
     }
 }
 
-/// Whether a search along the moves from state 0 meets a level wider than `width`.
+/// Whether a search along the moves, avoiding hubs, meets a level wider than `width`.
 ///
 /// On a graph that is not thin this soon says so, before anything has been transposed.
 pub fn spreads_past(rows: Rows, width: usize) -> bool {
     let mean_degree = 2 * rows.targets.len() / rows.states();
     let mut found = vec![false; rows.states()];
-    let (mut level, mut next) = (vec![0], Vec::new());
-    found[0] = true;
-    while (1..=width).contains(&level.len()) {
-        for targets in level.drain(..).map(|state: u32| rows.row(state as usize).targets) {
-            if !is_hub(targets.len(), mean_degree) {
-                next.extend(
-                    targets.iter().filter(|&&to| !std::mem::replace(&mut found[to as usize], true)),
-                );
+    let (mut level, mut next) = (Vec::new(), Vec::new());
+    for root in 0..rows.states() {
+        level.extend((!replace(&mut found[root], true)).then_some(root as u32));
+        while (1..=width).contains(&level.len()) {
+            for targets in level.drain(..).map(|state| rows.row(state as usize).targets) {
+                if !is_hub(targets.len(), mean_degree) {
+                    next.extend(
+                        targets.iter().filter(|&&to| !replace(&mut found[to as usize], true)),
+                    );
+                }
             }
+            swap(&mut level, &mut next);
         }
-        std::mem::swap(&mut level, &mut next);
+        if !level.is_empty() {
+            return true;
+        }
     }
-    !level.is_empty()
+    false
 }

@@ -73,9 +73,6 @@ impl<'a> Plan<'a> {
             others.map(|&other| positions[other as usize])
         };
         let (flops, entries) = root.find_boundary(&touched);
-        if crate::solve::tune("V", 0.0) > 0.0 {
-            eprintln!("flops {flops:.2e} entries {entries:.2e} top {}", root.pivots.len());
-        }
         Ok((flops <= most_flops).then_some(Self {
             rows,
             inflows,

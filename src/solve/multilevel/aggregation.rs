@@ -6,12 +6,14 @@
 
 use crate::solve::links::Links;
 
+/// The states that a group grows to. Those left over join in besides.
+const SIZE: usize = 4;
+/// A flow is strong if it is at least this share of the strongest.
+const STRONG: f64 = 0.25;
 const FREE: u32 = u32::MAX;
 
 /// Each state's group, and the number of groups. Every group has at least two states.
 pub fn aggregate(links: &Links, x: &[f64]) -> (Vec<u32>, usize) {
-    let size = crate::solve::tune("AS", 4.0) as usize;
-    let strong = crate::solve::tune("AT", 0.25);
     let mut groups = vec![FREE; links.states()];
     let (mut count, mut pull, mut candidates) = (0, vec![0.0; links.states()], Vec::new());
     for seed in 0..links.states() {
@@ -20,7 +22,7 @@ pub fn aggregate(links: &Links, x: &[f64]) -> (Vec<u32>, usize) {
         }
         let (mut newest, mut members, mut strongest) = (seed, 1, (0.0, seed));
         groups[seed] = count;
-        while members < size {
+        while members < SIZE {
             for (other, rate) in links.of(newest) {
                 let flow = x[other] * rate;
                 if flow >= strongest.0 {
@@ -38,7 +40,7 @@ pub fn aggregate(links: &Links, x: &[f64]) -> (Vec<u32>, usize) {
                 .copied()
                 .reduce(|a, b| if pull[b] > 1.1 * pull[a] { b } else { a });
             let Some(best) =
-                best.filter(|&best| groups[best] == FREE && pull[best] >= strong * strongest.0)
+                best.filter(|&best| groups[best] == FREE && pull[best] >= STRONG * strongest.0)
             else {
                 break;
             };

@@ -12,68 +12,105 @@ use crate::{
     solve::{
         elimination::{invert, zeros},
         links::Links,
-        tune,
     },
     wide::Wide,
 };
 
 /// A chain this small is solved directly.
 const COARSEST: usize = 24;
+/// The share by which two visits' correction is stretched, whatever they show.
+const OVERSHOOT: f64 = 0.1;
+/// Masses are kept within these bounds, so that their shares and flows stay within f64.
+const MASSES: (f64, f64) = (1e-220, 1e80);
+
+/// A chain, and the trickle that flows into each of its states from outside.
+#[derive(Clone, Copy)]
+pub struct Level<'a> {
+    pub links: &'a Links,
+    pub trickle: &'a [f64],
+    /// The direction that most of the flow takes.
+    pub downwards: bool,
+}
 
 /// The chain of the groups of a finer one, with all that lies below it.
 pub struct Coarse {
     transfer: Transfer,
     links: Links,
+    trickle: Vec<f64>,
     masses: Vec<f64>,
     below: Option<Box<Coarse>>,
     /// If this level is visited twice: the masses before each visit.
     history: Option<[Vec<f64>; 2]>,
 }
 
-/// Improves `x`. Levels that are missing from `below` are built on the way, from the flows of `x`.
-///
-/// `budget` is the number of links at the last level that was visited twice. No mass is let fall
-/// below `floor`, so that every state has a share of its group.
-pub fn cycle(
-    links: &Links,
-    x: &mut [f64],
-    below: &mut Option<Box<Coarse>>,
-    budget: usize,
-    floor: f64,
-) {
-    if links.states() <= COARSEST {
-        return solve_directly(links, x, floor);
+impl Level<'_> {
+    /// Improves `x`. Levels that are missing from `below` are built on the way, from its flows.
+    ///
+    /// `budget` is the number of links at the last level that was visited twice.
+    pub fn cycle(self, x: &mut [f64], below: &mut Option<Box<Coarse>>, budget: usize) {
+        if x.len() <= COARSEST {
+            return self.solve_directly(x);
+        }
+        self.smooth(x, self.downwards, 0.0);
+        let coarse = below.get_or_insert_with(|| Box::new(Coarse::new(self, x, budget)));
+        coarse.transfer.restrict(self.links, x, &mut coarse.links, &mut coarse.masses);
+        coarse.improve(self.downwards, budget);
+        coarse.transfer.prolong(x, &coarse.masses);
+        // Undamped sweeps carry an error round a one-way loop for ever.
+        self.smooth(x, !self.downwards, 0.25);
     }
-    smooth(links, x, false, floor);
-    let coarse = below.get_or_insert_with(|| Box::new(Coarse::new(links, x, budget)));
-    coarse.transfer.restrict(links, x, &mut coarse.links, &mut coarse.masses);
-    coarse.improve(budget, floor);
-    coarse.transfer.prolong(x, &coarse.masses);
-    smooth(links, x, true, floor);
+
+    /// Sweeps, keeping the share `hold` of each old mass.
+    fn smooth(self, x: &mut [f64], downwards: bool, hold: f64) {
+        let balance = |state: usize, [old]: [f64; 1], [inflow]: [f64; 1]| {
+            let time = (1.0 - hold) / self.links.exits[state];
+            [((inflow + self.trickle[state]) * time + hold * old).clamp(MASSES.0, MASSES.1)]
+        };
+        self.links.sweep(x.as_chunks_mut().0, downwards, balance);
+    }
+
+    /// GTH, with the heaviest state as the root that takes up the trickle. It keeps the total mass.
+    fn solve_directly(self, x: &mut [f64]) {
+        let (last, mass) = (x.len() - 1, x.iter().sum::<f64>());
+        let root = (0..=last).max_by(|&a, &b| x[a].total_cmp(&x[b])).unwrap_or(last);
+        let place = |state: usize| (state + last - root) % (last + 1);
+        let mut rates = zeros::<Wide>(last + 1, last + 1);
+        for to in 0..=last {
+            self.links
+                .of(to)
+                .for_each(|(from, rate)| rates[(place(from), place(to))] += rate.into());
+            rates[(last, place(to))] += (self.trickle[to] / x[root]).into();
+        }
+        let mut exits = rates.slice(s![..last, last]).to_vec();
+        invert(rates.slice_mut(s![..last, ..last]), &mut exits);
+        let time_in =
+            |at| (0..last).fold(Wide::ZERO, |sum, via| sum + rates[(last, via)] * rates[(via, at)]);
+        let weights: Vec<Wide> = (0..last).map(time_in).chain([1.0.into()]).collect();
+        let scale = Wide::from(mass) / weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight);
+        for (state, x) in x.iter_mut().enumerate() {
+            *x = (weights[place(state)] * scale).value().max(MASSES.0);
+        }
+    }
 }
 
 impl Coarse {
-    fn new(fine: &Links, x: &[f64], budget: usize) -> Self {
-        let (transfer, links) = Transfer::new(fine, x);
-        let masses = vec![0.0; links.states()];
-        if tune("V", 0.0) > 1.0 {
-            eprint!("{}/{} ", links.states(), links.others.len());
-        }
+    fn new(fine: Level, x: &[f64], budget: usize) -> Self {
+        let (transfer, links) = Transfer::new(fine.links, x);
+        let (masses, mut trickle) = (vec![0.0; links.states()], vec![0.0; links.states()]);
+        transfer.add_up(fine.trickle, &mut trickle);
         // A second visit must not make the coarse levels cost more than the fine one.
-        let twice = (links.others.len() as f64) < tune("W", 0.42) * budget as f64
-            && links.states() > COARSEST;
+        let twice = (links.others.len() as f64) < 0.42 * budget as f64 && links.states() > COARSEST;
         let history = twice.then(|| [masses.clone(), masses.clone()]);
-        Self { transfer, links, masses, below: None, history }
+        Self { transfer, links, trickle, masses, below: None, history }
     }
 
-    fn improve(&mut self, budget: usize, floor: f64) {
-        let Self { links, masses, below, history, .. } = self;
-        let Some([first, second]) = history else {
-            return cycle(links, masses, below, budget, floor);
-        };
+    fn improve(&mut self, downwards: bool, budget: usize) {
+        let Self { links, trickle, masses, below, history, .. } = self;
+        let level = Level { links, trickle, downwards };
+        let Some([first, second]) = history else { return level.cycle(masses, below, budget) };
         for before in [&mut *first, &mut *second] {
             before.copy_from_slice(masses);
-            cycle(links, masses, below, links.others.len(), floor);
+            level.cycle(masses, below, links.others.len());
         }
         extrapolate(first, second, masses);
     }
@@ -91,40 +128,14 @@ fn extrapolate(first: &[f64], second: &[f64], third: &mut [f64]) {
     });
     let (along, length) =
         sums.collect::<Vec<_>>().iter().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let further = if length > 0.0 { (along / length).clamp(-0.5, tune("KM", 3.0)) } else { 0.0 };
-    let over = tune("OV", 0.1);
+    let further = if length > 0.0 { (along / length).clamp(-0.5, 3.0) } else { 0.0 };
     let blocks = (first.par_chunks(BLOCK), second.par_chunks(BLOCK), third.par_chunks_mut(BLOCK));
     blocks.into_par_iter().for_each(|(first, second, third)| {
         for ((&a, &b), c) in first.iter().zip(second).zip(third) {
             *c = times_exp(
                 *c,
-                (further * log_ratio(*c, b) + over * log_ratio(*c, a)).clamp(-1.5, 1.5),
+                (further * log_ratio(*c, b) + OVERSHOOT * log_ratio(*c, a)).clamp(-1.5, 1.5),
             );
         }
     });
-}
-
-fn smooth(links: &Links, x: &mut [f64], downwards: bool, floor: f64) {
-    let balance = |state: usize, [inflow]: [f64; 1]| {
-        [(inflow * links.exits[state].recip()).clamp(floor, 1e100)]
-    };
-    links.sweep(x.as_chunks_mut().0, downwards, balance);
-}
-
-/// GTH with the last state as the root, keeping the total mass.
-fn solve_directly(links: &Links, x: &mut [f64], floor: f64) {
-    let root = links.states() - 1;
-    let mut rates = zeros::<Wide>(root + 1, root + 1);
-    for to in 0..=root {
-        links.of(to).for_each(|(from, rate)| rates[(from, to)] = rate.into());
-    }
-    let mut exits = rates.slice(s![..root, root]).to_vec();
-    invert(rates.slice_mut(s![..root, ..root]), &mut exits);
-    let time_in = |state| {
-        (0..root).fold(Wide::ZERO, |sum, via| sum + rates[(root, via)] * rates[(via, state)])
-    };
-    let weights: Vec<Wide> = (0..root).map(time_in).chain([1.0.into()]).collect();
-    let scale = Wide::from(x.iter().sum::<f64>())
-        / weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight);
-    x.iter_mut().zip(weights).for_each(|(x, weight)| *x = (weight * scale).value().max(floor));
 }

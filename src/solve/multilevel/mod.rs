@@ -5,19 +5,20 @@
 //! holds sums of positive flows, so a coupling of 10⁻³⁰ counts as fully as any other, and an error
 //! of any kind shows as a change in some cycle. Anderson acceleration works on log x.
 //!
-//! Far tails settle slowly and weigh nothing, so masses are held above a floor. That feeds the
-//! chain a trickle, which is harmless if much stronger flows join all states of any weight.
+//! Far tails settle slowly and weigh nothing, so a trickle into every state holds its mass above
+//! a floor. That can only add mass, and it is harmless if much stronger flows join all states of
+//! any weight.
 
 mod aggregation;
 mod cycle;
 mod logs;
 mod transfer;
 
-use cycle::cycle;
+use cycle::Level;
 use logs::{log_ratio, times_exp};
 use rayon::prelude::*;
 
-use super::{Job, anderson::Anderson, links::Links, tune};
+use super::{Job, anderson::Anderson, links::Links};
 use crate::{
     backend::HostVector,
     chain::{Matrix, Rows},
@@ -29,10 +30,10 @@ use crate::{
 const MOST_CYCLES: u64 = 500;
 /// The floors that are tried in turn.
 const FLOORS: [f64; 2] = [1e-60, 1e-200];
-/// Masses within this factor of the floor may owe something to it.
-const NEAR_FLOOR: f64 = 1e20;
 /// The groups are chosen again once some mass has doubled or halved this many times.
 const STALE: f64 = 4.0;
+/// A slow error can hide behind fast ones, so no fewer cycles than this are assumed to remain.
+const LEAST_RELAXATION: f64 = 20.0;
 const BLOCK: usize = 1 << 13;
 
 pub fn multilevel(job: &mut Job, links: &Links, mut x: Vec<f64>) -> Result<Vec<f64>> {
@@ -51,28 +52,33 @@ pub fn multilevel(job: &mut Job, links: &Links, mut x: Vec<f64>) -> Result<Vec<f
     )?;
     let last = job.max_iterations.unwrap_or(job.report.iterations + MOST_CYCLES);
     for floor in FLOORS.into_iter().skip(job.entrywise.into()) {
-        x = settle(job, links, x, floor, last)?;
-        if ignores_floor(job.chain.rows(), links, &x, floor)? {
-            return Ok(x);
+        let settled;
+        (x, settled) = settle(job, links, x, floor, last)?;
+        match ignores_floor(job.chain.rows(), links, &x, floor)? {
+            true if settled => return Ok(x),
+            true => return Err(job.unsettled("its cycles stalled", x)),
+            false => {}
         }
     }
     Err(job.unsettled("its basins lie too far apart for f64", x))
 }
 
-/// Cycles until x is within the tolerance, or the iteration numbered `last` is done.
+/// Cycles up to the iteration numbered `last`, and says whether x settled or stalled.
 fn settle(
     job: &mut Job,
     links: &Links,
     mut x: Vec<f64>,
     floor: f64,
     last: u64,
-) -> Result<Vec<f64>> {
+) -> Result<(Vec<f64>, bool)> {
     x.iter_mut().for_each(|x| *x = x.max(floor));
+    let trickle: Vec<f64> = links.exits.iter().map(|exit| floor * exit).collect();
+    let level = Level { links, trickle: &trickle, downwards: links.lean_upwards() };
     let zeros = || HostVector::zeros(links.states());
-    let mut anderson = Anderson::new(tune("MM", 4.0) as usize, 100.0, || Ok(Box::new(zeros()?)))?;
+    let mut anderson = Anderson::new(4, 100.0, || Ok(Box::new(zeros()?)))?;
     // x when the groups were chosen, and the logarithm of its growth since.
     let (mut grouped, mut growth) = (memory::filled(x.len(), 0.0), zeros()?);
-    let (mut below, mut grouped_at, mut changes) = (None, 0, Vec::new());
+    let (mut below, mut grouped_at, mut changes) = (None, 0, Vec::<Change>::new());
     for done in 1..=last.saturating_sub(job.report.iterations) {
         if below.is_none() {
             grouped.copy_from_slice(&x);
@@ -82,34 +88,23 @@ fn settle(
             changes.clear();
         }
         anderson.before(&growth)?;
-        rayon::scope(|_| cycle(links, &mut x, &mut below, links.others.len(), floor));
+        rayon::scope(|_| level.cycle(&mut x, &mut below, links.others.len()));
         let change = measure(&mut x, &grouped, growth.padded_mut());
-        changes.push(if job.entrywise { change.relative } else { change.mass });
+        changes.push(change);
         job.report.iterations += 1;
-        job.report.error = error_after(&changes, anderson.amplification);
-        if tune("V", 0.0) > 0.0 {
-            eprintln!(
-                "{done} change {:.1e} rel {:.1e} drift {:.1} err {:.1e} amp {:.1}",
-                change.mass,
-                change.relative,
-                change.drift,
-                job.report.error,
-                anderson.amplification
-            );
-        }
+        job.report.error = error_after(&changes, job.entrywise, anderson.amplification);
 
         // A state with no mass to speak of may be the pass that decides between two basins.
         if change.relative < 1e-4
             && change.drift <= STALE
             && job.report.error <= job.tolerance / 2.0
         {
-            return Ok(x);
+            return Ok((x, true));
         } else if !job.may_continue()? {
             return Err(job.out_of_time(x));
-        } else if changes.len() > 30
-            && changes[changes.len() - 1] > 0.1 * changes[changes.len() - 31]
+        } else if changes.iter().rev().nth(30).is_some_and(|then| change.is_little_less_than(then))
         {
-            return Err(job.unsettled("its cycles stalled", x));
+            return Ok((x, false));
         }
         if change.drift > STALE && (change.relative < 0.1 * STALE || done >= 2 * grouped_at) {
             below = None;
@@ -145,6 +140,12 @@ struct Change {
     drift: f64,
 }
 
+impl Change {
+    fn is_little_less_than(self, earlier: &Self) -> bool {
+        self.relative > 0.1 * earlier.relative && self.mass > 0.1 * earlier.mass
+    }
+}
+
 /// Scales x to sum to 1 and brings `growth` up to date.
 fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64]) -> Change {
     let scale =
@@ -169,14 +170,19 @@ fn measure(x: &mut [f64], grouped: &[f64], growth: &mut [f64]) -> Change {
 }
 
 /// The changes still to come, if they go on shrinking as they have over the last few cycles.
-fn error_after(changes: &[f64], amplification: f64) -> f64 {
-    let [.., last] = *changes else { return 2.0 };
-    let span = (changes.len() - 1).min(4);
-    let rate = (last / changes[changes.len() - 1 - span]).powf(1.0 / span as f64);
+fn error_after(changes: &[Change], entrywise: bool, amplification: f64) -> f64 {
+    let size = |ago: usize| {
+        let change = changes[changes.len() - 1 - ago];
+        if entrywise { change.relative } else { change.mass }
+    };
+    let (last, span) = (size(0), (changes.len() - 1).min(4));
+    let rate = (last / size(span)).powf(1.0 / span as f64);
     // The square allows for acceleration, which makes the plain cycle look faster than it is.
     let cycles = match last {
-        ..1e-14 => 10.0,
-        _ if span > 0 && rate < 1.0 => (1.0 - rate).powi(-2).max(amplification),
+        ..1e-14 => LEAST_RELAXATION,
+        _ if span > 0 && rate < 1.0 => {
+            (1.0 - rate).powi(-2).max(amplification).max(LEAST_RELAXATION)
+        }
         _ => return 2.0,
     };
     ((last + 4.0 * f64::EPSILON) * cycles).min(2.0)
@@ -184,13 +190,11 @@ fn error_after(changes: &[f64], amplification: f64) -> f64 {
 
 /// Whether all states of any weight reach each other by flows that dwarf the floor's trickle.
 fn ignores_floor(rows: Rows, links: &Links, x: &[f64], floor: f64) -> Result<bool> {
-    if x.iter().all(|&mass| mass > NEAR_FLOOR * floor) {
+    let strong = 1e18 * floor * links.exits.iter().sum::<f64>();
+    let is_strong = |from: usize, rate: f64| x[from] * rate > strong;
+    if rows.par_iter().all(|row| row.moves().all(|(_, rate)| is_strong(row.state, rate))) {
         return Ok(true);
     }
-    let held = x.iter().zip(&links.exits).filter(|&(&mass, _)| mass < 4.0 * floor);
-    let trickle: f64 = held.map(|(_, exit)| floor * exit).sum();
-    let is_strong =
-        |from: usize, rate: f64| x[from] > NEAR_FLOOR * floor && x[from] * rate > 1e18 * trickle;
     let (mut starts, mut targets) = (vec![0], Vec::new());
     for row in rows.iter() {
         targets.extend(

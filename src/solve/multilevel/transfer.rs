@@ -95,14 +95,19 @@ impl Transfer {
         Pattern { ends, others: others[..found].to_vec(), sums: sums[..kept].to_vec() }
     }
 
-    /// Sets the masses and rates of the groups, and leaves in `x` each state's share of its group.
-    pub fn restrict(&self, links: &Links, x: &mut [f64], coarse: &mut Links, masses: &mut [f64]) {
-        masses.par_chunks_mut(BLOCK).enumerate().for_each(|(block, masses)| {
-            masses.fill(0.0);
-            for state in self.members(block * BLOCK..block * BLOCK + masses.len()) {
-                masses[self.groups[state] as usize - block * BLOCK] += x[state];
+    /// Sets each group's sum of `values`.
+    pub fn add_up(&self, values: &[f64], sums: &mut [f64]) {
+        sums.par_chunks_mut(BLOCK).enumerate().for_each(|(block, sums)| {
+            sums.fill(0.0);
+            for state in self.members(block * BLOCK..block * BLOCK + sums.len()) {
+                sums[self.groups[state] as usize - block * BLOCK] += values[state];
             }
         });
+    }
+
+    /// Sets the masses and rates of the groups, and leaves in `x` each state's share of its group.
+    pub fn restrict(&self, links: &Links, x: &mut [f64], coarse: &mut Links, masses: &mut [f64]) {
+        self.add_up(x, masses);
         self.for_each_state(x, |x, group| *x /= masses[group]);
 
         let (mut rest, shares) = (&mut coarse.rates[..], &*x);
