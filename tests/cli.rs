@@ -4,44 +4,14 @@
 
 mod common;
 
-use std::{
-    fs,
-    path::Path,
-    process::{Command, Output},
+use std::{fs, path::Path, process::Command};
+
+use common::{
+    command::{answer, assert_fails, command, write_matrix},
+    distance,
 };
-
-use common::distance;
 use ergodic::{io, models::Queue};
-use serde_json::{Value, json};
-
-fn command(folder: &Path, line: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ergodic"));
-    command.current_dir(folder).args(line.split(' '));
-    command
-}
-
-#[track_caller]
-fn answer(folder: &Path, line: &str) -> Value {
-    let Output { status, stdout, stderr } = command(folder, line).arg("--json").output().unwrap();
-    assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
-    serde_json::from_slice(&stdout).unwrap()
-}
-
-#[track_caller]
-fn assert_fails(command: &mut Command, status: i32, words: &str) {
-    let output = command.output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(status) && message.contains(words),
-        "{command:?}: {output:?}"
-    );
-    assert!(output.stdout.is_empty());
-}
-
-fn write_matrix(folder: &Path, name: &str, body: &str) {
-    fs::write(folder.join(name), format!("%%MatrixMarket matrix coordinate real general\n{body}"))
-        .unwrap();
-}
+use serde_json::json;
 
 #[test]
 fn solve_reports_and_writes_pi() {

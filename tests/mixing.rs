@@ -4,9 +4,10 @@ mod common;
 
 use common::{distance, gpus};
 use ergodic::{
-    Chain, Curve, Device, Distance, Error, Matrix, Precision, Rule, Source, Start, evolve, lump,
-    mixing,
+    Chain, Curve, Device, Distance, Error, Matrix, Method, Precision, Rule, Source, Start, evolve,
+    lump, mixing,
     models::{Hypercube, Queue, Riffle, Shuffle, TopToRandom, Torus, Transpositions},
+    stationary,
 };
 
 #[track_caller]
@@ -188,6 +189,11 @@ fn a_rule_is_checked_and_then_moves_like_its_matrix() {
         let [free, stored] = [(&rule).into(), (&queue).into()].map(lazy);
         let law = |source| evolve(source).from(Start::Uniform).steps(50).solve().unwrap();
         assert!(distance(law(free).probabilities(), law(stored).probabilities()) < 1e-13);
+        let pi = stationary(free).solve().unwrap();
+        assert!(
+            distance(pi.probabilities(), &queue.exact_pi().unwrap()) < 1e-9
+                && pi.report().method == Method::Power
+        );
         let curve = |source| mixing(source).from(30).solve().unwrap();
         assert_near(curve(free).total_variation(), curve(stored).total_variation(), 1e-9);
     }
@@ -221,4 +227,35 @@ fn lumping_takes_either_condition_and_mixing_only_the_columns() {
     assert_refused(mixing(&fork).from(0).lump_by(&[0, 1, 1]).solve(), "lower bound");
     assert_refused(lump(&fork, &[0, 0, 1]), "states 0 and 1");
     assert_refused(lump(&fork, &[0, 2, 2]), "block 1");
+}
+
+#[test]
+fn power_iteration_needs_no_matrix_on_any_device() {
+    let (deck, cube) = (TopToRandom::new(7).unwrap(), Hypercube::new(12).unwrap());
+    for device in gpus().into_iter().chain([Device::cpu()]) {
+        for (source, exact) in
+            [(Source::from(&deck), deck.exact_pi()), ((&cube).into(), cube.exact_pi())]
+        {
+            let pi = stationary(source).method(Method::Power).on(&device).solve().unwrap();
+            assert!(distance(pi.probabilities(), &exact.unwrap()) < 1e-9);
+            assert!(pi.report().notes.concat().contains("no stored transitions"));
+        }
+    }
+}
+
+#[test]
+fn long_runs_are_squared_or_settle() {
+    // A switch beside a slow leak: at time 1e6 a trillion jumps have passed, and 1/e is left.
+    let leaky = Matrix::from_rows([[0.0, 1e6, 1e-6], [3e6, 0.0, 1e-6], [0.0, 0.0, 0.0]]).unwrap();
+    let law = evolve(&Chain::from_rates(leaky).unwrap()).from(0).time(1e6).solve().unwrap();
+    let left = (-1f64).exp();
+    assert_near(law.probabilities(), &[0.75 * left, 0.25 * left, 1.0 - left], 1e-12);
+
+    let turn = Chain::from_rows([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]).unwrap();
+    let law = evolve(&turn).from(0).steps(1_000_000_000_000).solve().unwrap();
+    assert_eq!(law.probabilities(), [0.0, 1.0, 0.0]);
+
+    let queue = Queue::new(5000, 0.3, 0.4).unwrap();
+    let law = evolve(&queue).steps(1_000_000_000_000).solve().unwrap();
+    assert!(distance(law.probabilities(), &queue.exact_pi().unwrap()) < 1e-9);
 }

@@ -82,6 +82,11 @@ impl MatrixFree<'_> {
         }
     }
 
+    /// The most by which the moves out of a state miss 1, beyond rounding.
+    pub fn defect(&self) -> f64 {
+        if let Self::Rust(_, survey) = self { survey.defect } else { 0.0 }
+    }
+
     pub fn transitions(&self) -> usize {
         match self {
             Self::Rust(_, survey) => survey.transitions,

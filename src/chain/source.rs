@@ -55,6 +55,8 @@ pub(crate) struct GroupWalk<'a> {
     /// The logarithm of the number of states.
     pub log_states: f64,
     pub period: u64,
+    /// Whether one of the moves is to stay put.
+    pub stays: bool,
     /// Whether each move is as likely as its inverse.
     pub symmetric: bool,
     pub names: Option<&'a dyn StateNames>,
@@ -146,6 +148,14 @@ impl<'a> Source<'a> {
         rule.map_or_else(|| self.chain().map(Form::Stored), |rule| Ok(Form::Free(rule)))
     }
 
+    /// The period of the only closed class of this source's rule, or `None` if there are several.
+    pub(crate) fn period_of_rule(&self, rule: &MatrixFree) -> Result<Option<u64>> {
+        match rule {
+            MatrixFree::Rust(rule, _) => rule.period(),
+            _ => Ok(self.group_walk().map(|walk| walk.period)),
+        }
+    }
+
     /// The stored chain, before any laziness.
     pub(crate) fn chain(&self) -> Result<Cow<'a, Chain>> {
         let chain = match self.origin {
@@ -173,6 +183,11 @@ impl<'a, R: Rule> From<&'a R> for Source<'a> {
 }
 
 impl Form<'_> {
+    /// This chain if it is stored, so that it is not built again, and otherwise its `source`.
+    pub fn or<'a>(&'a self, source: Source<'a>) -> Source<'a> {
+        if let Self::Stored(chain) = self { Source::from(&**chain) } else { source }
+    }
+
     pub fn states(&self) -> usize {
         match self {
             Self::Stored(chain) => chain.states(),

@@ -10,9 +10,10 @@ use super::{
     experiment::{self, period_of},
     flow::{self, Flow, LEG},
     run::{Run, with_best},
+    squaring,
 };
 use crate::{
-    backend::Device,
+    backend::{Device, Motion},
     chain::{Form, Source, Start, largest_entries, normalise},
     error::{Error, Result, refuse},
     query::{Options, common_options},
@@ -87,15 +88,30 @@ impl<'a> EvolveQuery<'a> {
         let form = source.form(run.device.follows_rules())?;
         let (step, rate) = flow::motion(&form, source.is_lazy());
         let span = match (end, rate) {
-            (Some(End::Steps(steps)), None) => steps as f64,
-            (Some(End::Time(time)), Some(rate)) => check_time(time).map(|()| time * rate)?,
+            (Some(End::Steps(steps)), None) if steps <= 1 << 53 => steps as f64,
+            (Some(End::Steps(_)), None) => refuse!("give at most 2^53 steps"),
+            (Some(End::Time(time)), Some(rate)) => {
+                check_time(time).map(|()| (time * rate).min(f64::MAX))?
+            }
             (_, None) => refuse!("the chain runs in discrete time; say how long with --steps"),
             (_, Some(_)) => refuse!("the chain runs in continuous time; say how long with --time"),
         };
-        let limit = if span < LONG { None } else { limit(source, &form, &start, &mut run)? };
-        let start = experiment::law(start, form.states())?;
-        let flow = Flow::new(&mut run, step, rate, Some(span))?;
-        let probabilities = follow(flow, &start, limit, form.states(), span, &mut run)?;
+        let probabilities = match step {
+            Motion::Stored(step)
+                if span >= LONG
+                    && run.device.is_tuned_cpu()
+                    && squaring::is_cheaper(step, span) =>
+            {
+                squaring::evolve(step, start.over(form.states())?, span, rate.is_some(), &mut run)?
+            }
+            _ => {
+                let limit =
+                    if span < LONG { None } else { limit(source, &form, &start, &mut run)? };
+                let start = experiment::law(start, form.states())?;
+                let flow = Flow::new(&mut run, step, rate, Some(span))?;
+                follow(flow, &start, limit, form.states(), span, &mut run)?
+            }
+        };
         Ok(Evolution { probabilities, report: run.finish() })
     }
 }
@@ -109,23 +125,20 @@ pub(super) fn check_time(time: f64) -> Result<()> {
 
 /// A stationary distribution that the law is likely to approach, and its L1 error.
 fn limit(source: Source, form: &Form, start: &Start, run: &mut Run) -> Result<Option<(Law, f64)>> {
-    let walk = source.group_walk();
-    let period = walk.map_or_else(|| period_of(form), |walk| Ok(Some(walk.period)))?;
-    Ok(match form {
-        _ if period > Some(1) && !source.is_lazy() => None,
-        _ if walk.is_some() => Some((Law::Uniform(1.0 / form.states() as f64), f64::EPSILON)),
-        Form::Free(_) => None,
-        Form::Stored(chain) => {
-            match run.ask_pi(chain, run.tolerance / 8.0).from(start.clone()).solve() {
-                Ok(pi) => {
-                    let error = pi.report().error;
-                    Some((Law::Given(pi.into_probabilities()), error))
-                }
-                Err(Error::Interrupted) => return Err(Error::Interrupted),
-                Err(_) => None,
-            }
+    if period_of(source, form)? > Some(1) && !source.is_lazy() {
+        return Ok(None);
+    }
+    if source.group_walk().is_some() {
+        return Ok(Some((Law::Uniform(1.0 / form.states() as f64), f64::EPSILON)));
+    }
+    match run.ask_pi(form.or(source), run.tolerance / 8.0).from(start.clone()).solve() {
+        Ok(pi) => {
+            let error = pi.report().error;
+            Ok(Some((Law::Given(pi.into_probabilities()), error)))
         }
-    })
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        Err(_) => Ok(None),
+    }
 }
 
 fn follow(

@@ -9,7 +9,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    chain::{Chain, Form, GroupWalk, MatrixFree, Source, Start, Time, check_state, lump},
+    chain::{Form, GroupWalk, Source, Start, Time, check_state, lump},
     error::{Result, refuse},
     memory,
     report::Report,
@@ -73,7 +73,7 @@ impl<'a> Experiment<'a> {
             }
         };
         if walk.is_none() {
-            explain(plan, run, form.time(), period_of(&form)?)?;
+            explain(plan, run, form.time(), period_of(source, &form)?)?;
         }
         let pi = match walk.filter(|_| plan.blocks.is_none()) {
             Some(_) => Pi::exact(Law::Uniform(1.0 / form.states() as f64)),
@@ -124,12 +124,12 @@ fn starts(start: Option<Start>, states: usize, worst: bool) -> Result<Vec<Law>> 
 }
 
 /// The period of the only closed class, or `None` if there are several.
-pub fn period_of(form: &Form) -> Result<Option<u64>> {
+pub fn period_of(source: Source, form: &Form) -> Result<Option<u64>> {
+    if let Some(walk) = source.group_walk() {
+        return Ok(Some(walk.period));
+    }
     match form {
-        Form::Free(MatrixFree::Rust(rule, _)) => rule.period(),
-        Form::Free(_) => {
-            unreachable!("only a group walk has a built-in rule, and it knows its period")
-        }
+        Form::Free(rule) => source.period_of_rule(rule),
         Form::Stored(chain) => {
             let classes = Classes::of(chain.rows())?;
             Ok(match (chain.time(), classes.closed()) {
@@ -164,14 +164,7 @@ fn explain(plan: &Plan, run: &mut Run, time: Time, period: Option<u64>) -> Resul
 }
 
 fn find_pi(form: &Form, source: Source, ratios: bool, run: &mut Run) -> Result<Pi> {
-    let stored;
-    let chain: &Chain = match form {
-        Form::Stored(chain) => chain,
-        Form::Free(_) => {
-            stored = source.chain()?;
-            &stored
-        }
-    };
+    let chain = form.or(source);
     let found = match ratios {
         true => run.ask_pi(chain, run.tolerance / (4.0 * RATIO_SENSITIVITY)).entrywise().solve()?,
         false => run.ask_pi(chain, run.tolerance / 2.0).solve()?,

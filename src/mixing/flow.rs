@@ -7,13 +7,11 @@
 use super::{poisson, run::Run};
 use crate::{
     backend::{Device, Motion, Operator, Precision, Step, Vector},
-    chain::{Form, MatrixFree, Time},
+    chain::{Form, Time},
     error::Result,
-    solve::budget,
+    solve::{BATCH_SECONDS, budget},
 };
 
-/// The caller is consulted this often, in nominal time.
-const BATCH_SECONDS: f64 = 0.05;
 /// The most uniformised steps that one set of Poisson weights stands for.
 pub const LEG: f64 = 16_384.0;
 
@@ -78,9 +76,7 @@ impl<'a> Flow<'a> {
         let mut rounding = unit * (1.0 + (step.transitions() as f64 / step.states() as f64).sqrt());
         if let Motion::Free { rule, .. } = step {
             run.note("the steps follow a rule, with no stored transitions");
-            if let MatrixFree::Rust(_, survey) = rule {
-                rounding += survey.defect;
-            }
+            rounding += rule.defect();
         }
         let seconds = device.nominal_seconds(step);
         let budget = run.max_iterations.unwrap_or(steps.map_or(budget(seconds), |_| u64::MAX));

@@ -9,6 +9,7 @@ mod gap;
 mod poisson;
 mod query;
 mod run;
+mod squaring;
 mod trace;
 
 pub use curve::Curve;

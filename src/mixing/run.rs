@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::{
     backend::Device,
-    chain::Chain,
+    chain::Source,
     error::{Error, Result, Unsettled},
     query::Options,
     report::{Method, Monitor, Report},
@@ -60,7 +60,7 @@ impl<'a> Run<'a> {
     }
 
     /// Asks for π to a tolerance, under this run's limits.
-    pub fn ask_pi<'c>(&self, chain: &'c Chain, tolerance: f64) -> StationaryQuery<'c> {
+    pub fn ask_pi<'c>(&self, chain: Source<'c>, tolerance: f64) -> StationaryQuery<'c> {
         let time = self.monitor.deadline.map_or(Duration::MAX, |end| end - Instant::now());
         let query = stationary(chain).on(&self.device).tolerance(tolerance.max(1e-14));
         query.max_time(time).cancel_on(&self.monitor.cancel)

@@ -163,7 +163,8 @@ impl Model for Shuffle {
             }
         };
         let log_states = (1..=self.cards()).map(|cards| (cards as f64).ln()).sum();
-        Some(GroupWalk { log_states, period, symmetric, names: Some(&self.deck) })
+        let stays = !matches!(&self.kind, Kind::Given(moves) if !moves[0].0.is_sorted());
+        Some(GroupWalk { log_states, period, stays, symmetric, names: Some(&self.deck) })
     }
 
     fn rule(&self) -> Option<MatrixFree<'static>> {

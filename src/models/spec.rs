@@ -59,6 +59,13 @@ impl Spec {
         self.model.chain()
     }
 
+    /// The size of the chain once it stays put half the time.
+    pub fn lazy_size(&self) -> Size {
+        let Size { states, transitions } = self.size;
+        let stays = self.model.group_walk().is_some_and(|walk| walk.stays);
+        Size { states, transitions: transitions + if stays { 0.0 } else { states } }
+    }
+
     /// Whether this is a walk on a group, such as a shuffle. Ask questions of such a spec and not
     /// of its chain: they can then use its symmetry, and often need no matrix.
     pub fn is_group_walk(&self) -> bool {

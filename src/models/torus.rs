@@ -86,6 +86,7 @@ impl Model for Torus {
         Some(GroupWalk {
             log_states: self.0.states().ln(),
             period: 1 + u64::from(sides.iter().all(|side| side % 2 == 0)),
+            stays: false,
             symmetric: true,
             names: (sides.len() > 1).then_some(&self.0),
         })
@@ -149,7 +150,7 @@ impl Model for Hypercube {
 
     fn group_walk(&self) -> Option<GroupWalk<'_>> {
         let log_states = self.bits as f64 * std::f64::consts::LN_2;
-        Some(GroupWalk { log_states, period: 2, symmetric: true, names: Some(self) })
+        Some(GroupWalk { log_states, period: 2, stays: false, symmetric: true, names: Some(self) })
     }
 
     fn rule(&self) -> Option<MatrixFree<'static>> {

@@ -49,8 +49,8 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(job: &Job, known_error: Option<f64>) -> Self {
-        let (states, tolerance) = (job.chain.states() as f64, job.tolerance);
+    pub fn new(job: &Job, states: usize, known_error: Option<f64>) -> Self {
+        let (states, tolerance) = (states as f64, job.tolerance);
         let agreement = match known_error {
             Some(_) if job.entrywise => tolerance / 2.0,
             Some(_) => f64::INFINITY,

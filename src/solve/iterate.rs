@@ -14,7 +14,7 @@ use crate::{chain::normalise, error::Result, memory};
 const BUDGET_SECONDS: f64 = 90.0;
 const LEAST_BUDGET: u64 = 10_000;
 /// The caller is consulted this often, in nominal time.
-const BATCH_SECONDS: f64 = 0.05;
+pub const BATCH_SECONDS: f64 = 0.05;
 
 /// The steps of this nominal length that a run may take by default.
 pub fn budget(seconds_per_step: f64) -> u64 {
@@ -43,6 +43,10 @@ impl Witness {
 
 /// An iterate x and its witness, and a way to advance them.
 pub trait Iteration {
+    fn states(&self, job: &Job) -> usize {
+        job.chain.states()
+    }
+
     /// Roughly the time of one step.
     fn nominal_seconds(&self) -> f64;
 
@@ -76,7 +80,7 @@ pub fn iterate(
     known_error: Option<f64>,
     trial: Option<u64>,
 ) -> Result<Vec<f64>> {
-    let mut evidence = Evidence::new(job, known_error);
+    let mut evidence = Evidence::new(job, run.states(job), known_error);
     evidence.record(0, run.look(evidence.floor())?);
     job.report.error = 2.0;
     let (before, mut done, mut next_check) = (job.report.iterations, 0, 4);

@@ -17,10 +17,10 @@ use elimination::Plan;
 pub(crate) use gain::gain;
 pub(crate) use gauss_seidel::gauss_seidel;
 pub(crate) use gth::gth;
-pub(crate) use iterate::{Witness, budget};
+pub(crate) use iterate::{BATCH_SECONDS, Witness, budget};
 pub(crate) use links::Links;
 pub(crate) use multilevel::multilevel;
-pub(crate) use power::power;
+pub(crate) use power::{power, power_of};
 use rayon::prelude::*;
 
 use crate::{

@@ -8,7 +8,7 @@ use super::{
     iterate::{Iteration, Witness, iterate},
 };
 use crate::{
-    backend::{Device, Operator, Precision, Refined, Step, Vector},
+    backend::{Device, Motion, Operator, Precision, Refined, Step, Vector},
     chain::{Time, normalise},
     error::Result,
     precise,
@@ -25,7 +25,19 @@ pub fn power(
     witness: Witness,
     accelerated: bool,
 ) -> Result<Vec<f64>> {
-    let (step, known_error) = (paced(job)?, witness.known_error);
+    let step = paced(job)?;
+    power_of(job, step.into(), start, witness, accelerated)
+}
+
+/// The same for any step, which need not be that of the job's chain.
+pub fn power_of(
+    job: &mut Job,
+    step: Motion,
+    start: Vec<f64>,
+    witness: Witness,
+    accelerated: bool,
+) -> Result<Vec<f64>> {
+    let known_error = witness.known_error;
     let mut run = Power::new(
         job.device.clone(),
         step,
@@ -67,7 +79,7 @@ fn paced<'a>(job: &mut Job<'a, '_>) -> Result<Step<'a>> {
 
 struct Power<'a> {
     device: Device,
-    step: Step<'a>,
+    step: Motion<'a>,
     /// Absent only while it is being replaced.
     operator: Option<Box<dyn Operator + 'a>>,
     x: Iterate,
@@ -88,7 +100,7 @@ struct Iterate {
 impl<'a> Power<'a> {
     fn new(
         device: Device,
-        step: Step<'a>,
+        step: Motion<'a>,
         starts: [Vec<f64>; 2],
         twins: bool,
         accelerated: bool,
@@ -113,6 +125,10 @@ impl<'a> Power<'a> {
 }
 
 impl Iteration for Power<'_> {
+    fn states(&self, _: &Job) -> usize {
+        self.step.states()
+    }
+
     fn nominal_seconds(&self) -> f64 {
         self.device.nominal_seconds(self.step)
     }
@@ -156,14 +172,19 @@ impl Iteration for Power<'_> {
 
     /// Both iterates can share the device's rounding, and this residual does not.
     fn exact_change(&self, pi: &[f64]) -> Result<Option<f64>> {
-        let residual = self.step.residual(pi)?;
+        let residual = match self.step {
+            Motion::Stored(step) => step.residual(pi)?,
+            // A rule has no exact step, but it is known by how much its rows miss 1.
+            Motion::Free { rule, .. } => return Ok(Some(self.x.change + rule.defect())),
+        };
         Ok(Some(precise::par_sum(pi.len(), |state| residual[state].abs())))
     }
 
     fn adapt(&mut self, job: &mut Job, evidence: &Evidence) -> Result<()> {
         let done = job.report.iterations;
         let to_go = evidence.steps_needed().min(8.0 * done as f64);
-        if !self.refined && (evidence.excess() <= 1.0 || evidence.held_by_rounding()) {
+        let refinable = !self.refined && matches!(self.step, Motion::Stored(_));
+        if refinable && (evidence.excess() <= 1.0 || evidence.held_by_rounding()) {
             job.note(format!("rounding held the iterate back, so steps after {done} were refined"));
             self.refine()?;
         } else if let Some(gpu) = self.device.faster_for(self.step, to_go) {

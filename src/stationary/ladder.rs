@@ -148,7 +148,7 @@ fn or_move_on(job: &mut Job, found: Result<Vec<f64>>) -> Result<Result<Answer, B
 }
 
 /// Iterations keep their numbers well inside f64, so they say nothing of the smallest entries.
-fn iterated(job: &Job, found: Result<Vec<f64>>) -> Result<Answer> {
+pub fn iterated(job: &Job, found: Result<Vec<f64>>) -> Result<Answer> {
     match found? {
         pi if job.entrywise && pi.iter().any(|&p| p < 1e-170) => {
             Err(job.unsettled("only a direct method gets probabilities below 1e-170 right", pi))

@@ -2,6 +2,7 @@
 
 mod answer;
 mod ladder;
+mod matrix_free;
 mod reducible;
 
 use std::time::Instant;
@@ -12,7 +13,7 @@ pub use answer::{Flow, Stationary};
 
 use crate::{
     backend::Device,
-    chain::{Chain, Start, Time},
+    chain::{Chain, Form, Source, Start, Time},
     error::{Error, Result, refuse},
     memory, precise,
     query::{Options, common_options},
@@ -26,6 +27,9 @@ use crate::{
 /// The answer is within the tolerance of the truth in L1 distance, or the call fails. A chain with
 /// several closed classes needs a start, or [`per_class`](StationaryQuery::per_class).
 ///
+/// A [`Rule`](crate::Rule), a shuffle with few moves and the hypercube are not stored unless the
+/// method asked for needs a matrix.
+///
 /// ```
 /// use ergodic::{Chain, stationary};
 ///
@@ -34,15 +38,16 @@ use crate::{
 /// assert!((pi.probabilities()[0] - 2.0 / 3.0).abs() < 1e-9);
 /// # Ok::<(), ergodic::Error>(())
 /// ```
-pub fn stationary(chain: &Chain) -> StationaryQuery<'_> {
+pub fn stationary<'a>(chain: impl Into<Source<'a>>) -> StationaryQuery<'a> {
+    let source = chain.into();
     let (method, options) = Default::default();
-    StationaryQuery { chain, method, start: None, entrywise: false, per_class: false, options }
+    StationaryQuery { source, method, start: None, entrywise: false, per_class: false, options }
 }
 
 /// The options of [`stationary`].
 #[must_use = "nothing is computed until `solve` is called"]
 pub struct StationaryQuery<'a> {
-    chain: &'a Chain,
+    source: Source<'a>,
     method: Method,
     start: Option<Start>,
     entrywise: bool,
@@ -83,17 +88,23 @@ impl<'a> StationaryQuery<'a> {
 
     /// Finds π.
     pub fn solve(mut self) -> Result<Stationary> {
-        let (chain, method, began) = (self.chain, self.method, Instant::now());
+        let (method, began) = (self.method, Instant::now());
         let device = &self.options.device;
-        if !device.is_tuned_cpu()
-            && !matches!(method, Method::Auto | Method::Power | Method::Anderson)
-        {
+        let only_steps = matches!(method, Method::Auto | Method::Power | Method::Anderson);
+        if !device.is_tuned_cpu() && !only_steps {
             refuse!(
                 "{method} runs only on the tuned CPU path, not on {device}; leave out --device or --method"
             );
         }
-        let start = self.start.take().or(chain.start().map(Start::State));
-        let start = start.map(|start| start.on(chain)).transpose()?;
+        self.start = self.start.or(self.source.start().map(Start::State));
+        let chain = &*match self.source.form(only_steps && device.follows_rules())? {
+            Form::Stored(chain) => chain,
+            Form::Free(rule) => match self.source.period_of_rule(&rule)? {
+                Some(period) => return matrix_free::solve(self, &rule, period, began),
+                None => self.source.chain()?,
+            },
+        };
+        let start = self.start.map(|start| start.on(chain)).transpose()?;
         let mut report = Report::default();
         let job =
             &mut Job { entrywise: self.entrywise, ..self.options.job(chain, began, &mut report)? };

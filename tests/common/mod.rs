@@ -3,6 +3,8 @@
 // Each test file uses only some of it.
 #![allow(dead_code)]
 
+#[cfg(feature = "cli")]
+pub mod command;
 pub mod families;
 
 use std::{

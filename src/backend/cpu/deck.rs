@@ -1,25 +1,24 @@
 //! The matrix-free CPU step of a shuffle, a block of a [`DeckLayout`] at a time.
 //!
-//! Blocks whose heads hold the same cards form one task. The moves within the head stay inside that
-//! set, so together they read x from memory once.
+//! Blocks are taken in order. Neighbours then read neighbouring parts of x, which the processor sees
+//! coming; that beats both grouping blocks by their cards and prefetching by hand.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f64x2, f64x8, prelude::*};
 use rayon::prelude::*;
 
-use super::{CACHED_STATES, sink::Sink};
-use crate::{
-    backend::{
-        host::{HostKernel, HostVector},
-        layout::deck::{ACROSS, BLOCK, DeckLayout, TAIL, Table, Term, rank},
-    },
-    memory, precise,
+use super::{CACHED_STATES, sink::Sink, sum_over_bands};
+use crate::backend::{
+    host::{HostKernel, HostVector},
+    layout::deck::{ACROSS, BLOCK, DeckLayout, TAIL, Table, Term, rank},
 };
 
+/// The blocks that one thread takes at a time: those that share all but their last eight cards.
+const BAND: usize = 56;
 /// The orders of the last four cards. Their sums stay in registers.
 const TILE: usize = 24;
-const TILES: usize = BLOCK / TILE;
+
 /// A move that leaves the last cards alone reads runs of consecutive states. These lengths have
 /// a loop of their own.
 const RUNS: [usize; 3] = [TILE, 2, 1];
@@ -33,14 +32,14 @@ pub struct DeckKernel {
     families: Vec<Family>,
     /// For each table, the first of [`RUNS`] that it has.
     runs: Vec<usize>,
-    /// Each block and its first order, sorted by the cards of the tail.
-    schedule: Vec<(u32, Order)>,
+    /// The first order of each block.
+    orders: Vec<Order>,
 }
 
 /// The terms with one head, which read the same blocks.
 struct Family {
     terms: Range<usize>,
-    /// The part of each block that they read, by the number of tail cards below the one that crossed.
+    /// If a card crosses: for each number of tail cards below it, the part of each block that is read.
     parts: Vec<Vec<Range<usize>>>,
 }
 
@@ -56,7 +55,7 @@ impl DeckKernel {
         let layout = DeckLayout::new(moves, pace);
         let mut first = 0;
         let families = layout.terms.chunk_by(|a, b| a.head == b.head).map(|terms| {
-            let cases = if terms[0].crossed.is_some() { TAIL + 1 } else { 1 };
+            let cases = if terms[0].crossed.is_some() { TAIL + 1 } else { 0 };
             let parts = (0..cases).map(|lower| parts_read(&layout, terms, lower)).collect();
             first += terms.len();
             Family { terms: first - terms.len()..first, parts }
@@ -67,106 +66,76 @@ impl DeckKernel {
             RUNS.iter().take_while(|&&length| !table.chunks(length).all(is_run)).count()
         });
         let (runs, blocks) = (runs.collect(), (0..layout.blocks()).into_par_iter());
-        let mut schedule: Vec<_> = blocks.map(|b| (b as u32, layout.first_order(b))).collect();
-        schedule.par_sort_by(|a, b| a.1[layout.cards - TAIL..].cmp(&b.1[layout.cards - TAIL..]));
-        Self { layout, families, runs, schedule }
+        let orders = blocks.map(|block| layout.first_order(block)).collect();
+        Self { layout, families, runs, orders }
     }
 
-    /// How many tail cards are lower than the one that `term` takes across.
-    #[inline(always)]
-    fn lower(order: &Order, term: &Term) -> usize {
-        let tail = &order[term.head.len()..][..TAIL];
-        term.crossed.map_or(0, |place| tail.iter().filter(|&&card| card < order[place]).count())
-    }
-
-    /// Lists the parts of x that a block reads, family by family.
-    #[inline(always)]
-    fn plan(&self, order: &Order, parts: &mut Vec<Range<usize>>) {
-        parts.clear();
-        for family in &self.families {
-            let term = &self.layout.terms[family.terms.start];
-            for (r, part) in family.parts[Self::lower(order, term)].iter().enumerate() {
-                let place = |p: u8| if p == ACROSS { term.head.len() + r } else { p as usize };
-                let first =
-                    BLOCK * rank(term.head.iter().map(|&p| order[place(p)]), self.layout.cards);
-                parts.push(first + part.start..first + part.end);
-            }
-        }
-    }
-
-    /// Stages the parts of a plan that need it, and sorts the terms by their [`RUNS`].
+    /// Stages what the crossing moves into a block read, and sorts the terms by their [`RUNS`].
     #[inline(always)]
     fn readings<'a>(
         &'a self,
         order: &Order,
-        mut parts: &[Range<usize>],
         x: &'a [f64],
         stages: &'a mut [Stage],
     ) -> [Vec<Reading<'a>>; 3] {
-        let mut readings = RUNS.map(|_| Vec::with_capacity(self.layout.terms.len()));
-        let mut stages = stages.iter_mut();
+        let DeckLayout { cards, terms, tables } = &self.layout;
+        let (tail, mut stages) = (&order[cards - TAIL..*cards], stages.iter_mut());
+        let mut readings = RUNS.map(|_| Vec::with_capacity(terms.len()));
         for family in &self.families {
-            let terms = &self.layout.terms[family.terms.clone()];
-            let lower = Self::lower(order, &terms[0]);
-            let own =
-                parts.split_off(..family.parts[lower].len()).expect("a plan for every family");
-            let x = match terms[0].crossed.and_then(|_| stages.next()) {
-                None => &x[own[0].start..][..BLOCK],
+            let Term { head, crossed, .. } = &terms[family.terms.start];
+            let lower =
+                crossed.map_or(0, |place| tail.iter().filter(|&&c| c < order[place]).count());
+            let x = match crossed.and_then(|_| stages.next()) {
+                None => source(x, *cards, head.iter().map(|&place| order[place as usize])),
                 Some(stage) => {
-                    for ((block, places), part) in
-                        stage.iter_mut().zip(&family.parts[lower]).zip(own)
+                    for ((staged, part), &left) in
+                        stage.iter_mut().zip(&family.parts[lower]).zip(tail)
                     {
-                        block[places.clone()].copy_from_slice(&x[part.clone()]);
+                        let card = |&place: &u8| {
+                            if place == ACROSS { left } else { order[place as usize] }
+                        };
+                        let block = source(x, *cards, head.iter().map(card));
+                        staged[part.clone()].copy_from_slice(&block[part.clone()]);
                     }
                     stage.as_flattened()
                 }
             };
-            for &Term { table, chance, .. } in terms {
-                let reading = Reading { x, table: &self.layout.tables[table + lower], chance };
-                readings[self.runs[table + lower]].push(reading);
+            for &Term { table, chance, .. } in &terms[family.terms.clone()] {
+                readings[self.runs[table + lower]].push(Reading {
+                    x,
+                    table: &tables[table + lower],
+                    chance,
+                });
             }
         }
         readings
-    }
-
-    /// Writes some blocks and returns their L1 norm.
-    #[inline(always)]
-    fn write<S: Simd>(&self, simd: S, x: &[f64], blocks: &mut [(&Order, &mut [f64])]) -> f64 {
-        let crossing = self.families.iter().filter(|family| family.parts.len() > 1).count();
-        let mut stages: Vec<Stage> = bytemuck::zeroed_vec(crossing);
-        let (mut parts, mut sink) = (Vec::new(), Sink::new(simd, x.len() > CACHED_STATES));
-        self.plan(blocks[0].0, &mut parts);
-        for index in 0..blocks.len() {
-            let readings = self.readings(blocks[index].0, &parts, x, &mut stages);
-            self.plan(blocks[(index + 1) % blocks.len()].0, &mut parts);
-            for (tile, next) in blocks[index].1.chunks_exact_mut(TILE).enumerate() {
-                // The next block's parts are too short for the processor to see coming.
-                for part in &parts {
-                    let first = part.start + tile * part.len() / TILES;
-                    memory::prefetch(x, first);
-                    if part.len() > 8 * TILES {
-                        memory::prefetch(x, first + 8);
-                        memory::prefetch(x, first + 16);
-                    }
-                }
-                sink.store(sum_tile(simd, &readings, tile), next);
-            }
-        }
-        sink.finish()
     }
 }
 
 impl HostKernel for DeckKernel {
     fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
-        let mut unclaimed: Vec<_> = next.padded_mut().chunks_exact_mut(BLOCK).collect();
-        let mut claim = |block: u32| std::mem::take(&mut unclaimed[block as usize]);
-        let mut blocks: Vec<_> =
-            self.schedule.iter().map(|(b, order)| (order, claim(*b))).collect();
-        let heads = (1..=self.layout.cards - TAIL).product::<usize>();
-        let tasks = blocks.par_chunks_mut(heads.max(24));
-        let write = |blocks| dispatch!(Level::new(), simd => self.write(simd, x.values(), blocks));
-        precise::sum(tasks.map(write).collect::<Vec<_>>())
+        let (this, x) = (&*self, x.values());
+        let crossing = this.families.iter().filter(|family| !family.parts.is_empty()).count();
+        sum_over_bands(&mut next.padded_mut()[..x.len()], BAND * BLOCK, true, |band, next| {
+            let mut stages: Vec<Stage> = bytemuck::zeroed_vec(crossing);
+            dispatch!(Level::new(), simd => {
+                let mut sink = Sink::new(simd, x.len() > CACHED_STATES);
+                for (next, order) in next.chunks_exact_mut(BLOCK).zip(&this.orders[band * BAND..]) {
+                    let readings = this.readings(order, x, &mut stages);
+                    for (tile, next) in next.chunks_exact_mut(TILE).enumerate() {
+                        sink.store(sum_tile(simd, &readings, tile), next);
+                    }
+                }
+                sink.finish()
+            })
+        })
     }
+}
+
+/// The block of x with this head.
+#[inline(always)]
+fn source(x: &[f64], cards: usize, head: impl Iterator<Item = u8>) -> &[f64] {
+    &x[BLOCK * rank(head, cards)..][..BLOCK]
 }
 
 /// The places that `terms` read in each of their blocks.

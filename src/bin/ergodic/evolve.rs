@@ -11,6 +11,7 @@ use crate::{
     plot::{self, Figure},
     reply::{Reply, digits, state_label},
     run::{self, RunArgs, limited},
+    sweep::Sweep,
 };
 
 #[derive(Args)]
@@ -77,7 +78,8 @@ impl Evolve {
         }
         if let Some(path) = &self.plot {
             let label = format!("probability {when}");
-            Figure::of_distribution(self.chain.text(), &label, law.probabilities()).save(path)?;
+            Figure::of_distribution(&Sweep::of(&self.chain)?.title(), &label, law.probabilities())
+                .save(path)?;
         }
         Ok(reply)
     }

@@ -1,6 +1,9 @@
 //! `ergodic hit`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    f64::consts::LN_10,
+    path::{Path, PathBuf},
+};
 
 use clap::{ArgGroup, Args};
 use ergodic::{Cancel, Chain, Error, Hitting, Result, Start, hitting, io};
@@ -8,10 +11,12 @@ use serde_json::{Value, json};
 
 use crate::{
     input::{self, ChainArgs},
+    plot::{Axis, Figure, Series},
     reply::{Reply, digits, state_label},
-    run::{RunArgs, limited},
+    run::{Deadline, RunArgs, limited},
     states,
-    times::{time_digits, time_number},
+    sweep::Sweep,
+    times::{time_digits, time_headlines, time_number},
 };
 
 /// With no start, the summary for people shows this many states.
@@ -20,7 +25,7 @@ const SHOWN: usize = 20;
 #[derive(Args)]
 #[command(group(ArgGroup::new("targets").required(true).multiple(true)))]
 pub struct Hit {
-    /// The states to reach
+    /// The states to reach; `last` is the one with the highest number
     #[arg(long, value_name = "S,S,…", value_delimiter = ',', group = "targets")]
     target: Vec<String>,
     /// A file that lists the states to reach
@@ -35,6 +40,9 @@ pub struct Hit {
     /// Write the probability and the mean time from every state: .csv, .npy or .txt
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Draw the mean time from every state, or over a sweep: .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     chain: ChainArgs,
     #[command(flatten)]
@@ -43,14 +51,34 @@ pub struct Hit {
 
 impl Hit {
     pub fn run(self, cancel: &Cancel) -> Result<Reply> {
-        self.output.iter().try_for_each(io::check_vector_path)?;
+        let (sweep, output, plot) =
+            (Sweep::of(&self.chain)?, self.output.as_deref(), self.plot.as_deref());
+        sweep.check_paths_or_vector(output, plot)?;
         if self.run.device()?.to_string() != "cpu" {
             return Err(Error::Input(
                 "hit runs only on the tuned CPU path; leave out --device".into(),
             ));
         }
-        let deadline = self.run.deadline();
-        let (chain, mut reply) = self.chain.load()?;
+        let (deadline, mut kept) = (self.run.deadline(), None);
+        let replies = sweep.run(|chain| {
+            let (reply, found) = self.find(chain, &deadline, cancel)?;
+            kept = sweep.is_single().then_some(found);
+            Ok(reply)
+        })?;
+        drop(deadline);
+        let Some(found) = kept else { return sweep.save(replies, output, plot) };
+        output.iter().try_for_each(|path| write(path, &found))?;
+        plot.iter().try_for_each(|path| figure(sweep.title(), &found).save(path))?;
+        Ok(sweep.reply(replies))
+    }
+
+    fn find(
+        &self,
+        chain: &ChainArgs,
+        deadline: &Deadline,
+        cancel: &Cancel,
+    ) -> Result<(Reply, Hitting)> {
+        let (chain, mut reply) = chain.load()?;
         let mut target = states::named(&self.target, &chain)?;
         if let Some(path) = &self.target_file {
             target.extend(states::listed(path, &chain)?);
@@ -60,15 +88,13 @@ impl Hit {
         let query =
             limited!(query, self.run, deadline, cancel).on_progress(self.run.progress_bar());
         let found = reply.timed(|| query.solve())?;
-        drop(deadline);
         reply.report(found.report());
         reply.say("");
         match start.or(chain.start().map(Start::State)) {
             Some(start) => show_start(&mut reply, &chain, &found, start)?,
             None => show_all(&mut reply, &chain, &found, self.output.is_none()),
         }
-        self.output.iter().try_for_each(|path| write(path, &found))?;
-        Ok(reply)
+        Ok((reply, found))
     }
 }
 
@@ -79,8 +105,9 @@ fn show_start(reply: &mut Reply, chain: &Chain, found: &Hitting, start: Start) -
         vec!["probability".into(), digits(arrival.probability)],
         vec!["mean time".into(), time_digits(time, log)],
     ]);
+    time_headlines(reply, ["mean_time", "log10_mean_time"], time, log);
+    reply.headlines.push(("probability", Some(arrival.probability)));
     reply.set("probability", json!(arrival.probability));
-    reply.set("mean_time", time_number(time, log));
     reply.set("log_mean_time", json!(log));
     Ok(())
 }
@@ -103,6 +130,26 @@ fn show_all(reply: &mut Reply, chain: &Chain, found: &Hitting, in_json: bool) {
     reply.set("probability", if in_json { json!(probabilities) } else { Value::Null });
     reply
         .set("mean_time", if in_json { (0..times.len()).map(time).collect() } else { Value::Null });
+}
+
+/// The mean time from each start, or the probability if the target can be missed.
+fn figure(title: String, found: &Hitting) -> Figure {
+    let (times, states) = (found.mean_times(), 0..found.mean_times().len());
+    let (label, value): (_, &dyn Fn(usize) -> f64) = match () {
+        _ if states.clone().any(|state| found.log_mean_time(state) == f64::INFINITY) => {
+            ("probability of reaching the target", &|state| found.probabilities()[state])
+        }
+        _ if found.overflows() => ("log10 mean time", &|state| found.log_mean_time(state) / LN_10),
+        _ => ("mean time to the target", &|state| times[state]),
+    };
+    let series = Series::thinned(String::new(), states.map(|state| (state as f64, value(state))));
+    Figure {
+        title,
+        x: Axis::linear("start"),
+        y: Axis::linear(label),
+        series: vec![series],
+        level: None,
+    }
 }
 
 fn write(path: &Path, found: &Hitting) -> Result<()> {

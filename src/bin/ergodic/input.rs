@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use ergodic::{
     Chain, Entries, Error, Result, Source, Start, Time, io,
-    models::{self, Spec},
+    models::{self, Size, Spec},
 };
 use serde_json::json;
 
@@ -20,7 +20,8 @@ const LARGE_BYTES: f64 = 1e9;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct ChainArgs {
-    /// A file (.mtx, .mtx.gz, .npz, .npy) or a model such as queue:n=1e6,up=0.3,down=0.4
+    /// A file (.mtx, .mtx.gz, .npz, .npy) or a model such as queue:n=1e6,up=0.3,down=0.4; solve, hit,
+    /// mix and gap sweep over a list or a range, as in top-to-random:cards=6..11
     #[arg(help_heading = None)]
     chain: String,
     /// The file holds continuous-time rates
@@ -68,7 +69,7 @@ impl Loaded {
 
     /// Says what the vectors of a large walk will take. A stored chain was announced as it loaded.
     pub fn announce_vectors(&self, vectors: u8) {
-        let Self::Walk { spec, .. } = self else { return };
+        let Self::Walk { spec, stored: false, .. } = self else { return };
         let (states, bytes) = (spec.size().states, 8.0 * f64::from(vectors) * spec.size().states);
         if bytes > LARGE_BYTES && states <= ergodic::MAX_STATES as f64 {
             eprintln!("The vectors of this run take {:.1} GB.", bytes / 1e9);
@@ -124,7 +125,10 @@ impl ChainArgs {
         let Some(spec) = spec.filter(Spec::is_group_walk) else {
             return self.load().map(|(chain, reply)| (Loaded::Chain(chain), reply));
         };
-        let size = spec.size();
+        let size = if self.lazy { spec.lazy_size() } else { spec.size() };
+        if self.stored {
+            announce_storing(size);
+        }
         let reply = introduce([size.states, size.transitions], Time::Discrete, 0);
         Ok((Loaded::Walk { spec, lazy: self.lazy, stored: self.stored }, reply))
     }
@@ -142,14 +146,7 @@ impl ChainArgs {
 
     fn model(&self) -> Result<Chain> {
         let spec = self.spec()?;
-        let size = spec.size();
-        if size.bytes() > LARGE_BYTES && size.states <= ergodic::MAX_STATES as f64 {
-            let (stored, working) =
-                (size.bytes() / 1e9, (64.0 * size.states + 2.0 * size.transitions) / 1e9);
-            eprintln!(
-                "This chain takes {stored:.1} GB to store, and about {working:.1} GB more to work on."
-            );
-        }
+        announce_storing(spec.size());
         spec.chain()
     }
 
@@ -168,6 +165,16 @@ impl ChainArgs {
             _ => Entries::Probabilities,
         };
         Chain::new(matrix, entries).map_err(in_file(path))
+    }
+}
+
+fn announce_storing(size: Size) {
+    if size.bytes() > LARGE_BYTES && size.states <= ergodic::MAX_STATES as f64 {
+        let (stored, working) =
+            (size.bytes() / 1e9, (64.0 * size.states + 2.0 * size.transitions) / 1e9);
+        eprintln!(
+            "This chain takes {stored:.1} GB to store, and about {working:.1} GB more to work on."
+        );
     }
 }
 

@@ -122,6 +122,11 @@ impl Mix {
 
     fn show(&self, reply: &mut Reply, source: Source, time: Time, curve: &Curve) {
         let state = curve.start().map(|state| format!("state {}", state_label(source, state)));
+        // The order of a whole deck would fill the line.
+        let state = state.map(|state| match state.split_once(" (") {
+            Some((number, name)) if name.len() > 40 => number.into(),
+            _ => state,
+        });
         reply.say(match (state, curve.is_worst_case()) {
             (Some(state), true) => format!("From the worst start, {state}."),
             (Some(state), false) => format!("From {state}; other starts may be slower."),

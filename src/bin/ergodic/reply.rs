@@ -14,7 +14,7 @@ pub struct Reply {
     fields: Map<String, Value>,
     pub load_seconds: f64,
     solve_seconds: f64,
-    /// The figures that stand for this reply in a sweep, by their JSON keys. The first is plotted.
+    /// The figures that stand for this reply in a sweep, by their JSON keys.
     pub headlines: Vec<(&'static str, Option<f64>)>,
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use ergodic::{Cancel, Device, Error, Precision, Progress, Result};
+use ergodic::{Cancel, Device, Error, Precision, Progress, Report, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// How long a run has to stop by itself. Reading and set-up do not listen, and are cut short.
@@ -109,6 +109,27 @@ macro_rules! limited {
     }};
 }
 pub(crate) use limited;
+
+/// A solver's estimate of its error after each check.
+#[derive(Default)]
+pub struct History {
+    pub points: Vec<(f64, f64)>,
+    /// When progress was last told. A new estimate is first told after that, but was made then.
+    told: u64,
+}
+
+impl History {
+    pub fn record(&mut self, Progress { iterations, error, .. }: Progress) {
+        if self.points.last().is_none_or(|last| last.1 != error) {
+            self.points.push((self.told.min(iterations) as f64, error));
+        }
+        self.told = iterations;
+    }
+
+    pub fn settle(&mut self, report: &Report) {
+        self.points.push((report.iterations as f64, report.error));
+    }
+}
 
 pub struct Deadline {
     began: Instant,

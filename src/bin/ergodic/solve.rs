@@ -3,14 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ergodic::{Cancel, Chain, Error, Method, Result, Stationary, io, stationary, structure};
+use ergodic::{
+    Cancel, Chain, Error, Method, Progress, Result, Source, Start, Stationary, io, stationary,
+    structure,
+};
 use serde_json::{Value, json};
 
 use crate::{
-    input::{self, ChainArgs, in_file},
+    input::{self, ChainArgs, Loaded, in_file},
+    plot::{self, Axis, Figure, Series},
     reply::{Reply, digits, state_label},
-    run::{RunArgs, limited},
-    times::{time_digits, time_number},
+    run::{Deadline, History, RunArgs, limited},
+    sweep::Sweep,
+    times::{time_digits, time_headlines, time_number},
 };
 
 /// The summary for people shows this many classes.
@@ -18,7 +23,13 @@ const CLASSES_SHOWN: usize = 10;
 
 #[derive(Args)]
 pub struct Solve {
-    /// Write π to a file: .npy, .csv or .txt
+    /// Draw π, or over a sweep the return time of the start: .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    /// Draw the estimated error against the iterations: .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot_convergence: Option<PathBuf>,
+    /// Write π to a file: .npy, .csv or .txt; or the table of a sweep: .csv
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How to find π
@@ -47,24 +58,71 @@ pub struct Solve {
 
 impl Solve {
     pub fn run(self, cancel: &Cancel) -> Result<Reply> {
-        self.output.iter().try_for_each(io::check_vector_path)?;
-        let deadline = self.run.deadline();
+        let (sweep, output, plot) =
+            (Sweep::of(&self.chain)?, self.output.as_deref(), self.plot.as_deref());
+        sweep.check_paths_or_vector(output, plot)?;
+        self.plot_convergence.iter().try_for_each(plot::check_path)?;
+        let (deadline, mut histories, mut kept) = (self.run.deadline(), Vec::new(), None);
+        let replies = sweep.run(|chain| {
+            let (reply, pi, history) = self.find(chain, !sweep.is_single(), &deadline, cancel)?;
+            histories.push(history);
+            kept = sweep.is_single().then_some(pi);
+            Ok(reply)
+        })?;
+        drop(deadline);
+        if let Some(path) = &self.plot_convergence {
+            let line =
+                |(label, history): (_, History)| Series::thinned(label, history.points.into_iter());
+            let series = sweep.labels().zip(histories).map(line).collect();
+            let (x, y) = (Axis::linear("iteration"), Axis::log("estimated L1 error"));
+            Figure { title: sweep.title(), x, y, series, level: None }.save(path)?;
+        }
+        let Some(pi) = kept else { return sweep.save(replies, output, plot) };
+        output.iter().try_for_each(|path| self.write(path, &pi))?;
+        if let Some(path) = plot {
+            Figure::of_distribution(&sweep.title(), "stationary probability", pi.probabilities())
+                .save(path)?;
+        }
+        Ok(sweep.reply(replies))
+    }
+
+    /// A row of a sweep holds the return time of the start, which needs every entry to be right.
+    fn find(
+        &self,
+        chain: &ChainArgs,
+        in_sweep: bool,
+        deadline: &Deadline,
+        cancel: &Cancel,
+    ) -> Result<(Reply, Stationary, History)> {
         let device = self.run.device()?;
         let rewards = self.reward.as_ref().map(io::read_vector).transpose()?;
-        let (chain, mut reply) = self.chain.load()?;
-        let solve = |entrywise: bool| {
-            let mut query = stationary(&chain).method(self.method).on(&device);
-            if let Some(from) = &self.from {
-                query = query.from(input::start(from, &chain)?);
+        let (loaded, mut reply) = match self.per_class {
+            true => chain.load().map(|(chain, reply)| (Loaded::Chain(chain), reply))?,
+            false => chain.load_source()?,
+        };
+        loaded.announce_vectors(if self.method == Method::Auto { 1 } else { 4 });
+        let (source, mut history) = (loaded.source(), History::default());
+        let start = self.from.as_ref().map(|from| input::start(from, source)).transpose()?;
+        let mut solve = |entrywise: bool| {
+            let mut query = stationary(source).method(self.method).on(&device);
+            if let Some(start) = &start {
+                query = query.from(start.clone());
             }
             query = if self.per_class { query.per_class() } else { query };
             query = if entrywise { query.entrywise() } else { query };
-            limited!(query, self.run, deadline, cancel).on_progress(self.run.progress_bar()).solve()
+            let mut bar = self.run.progress_bar();
+            history = History::default();
+            let watch = |progress: Progress| {
+                bar(progress);
+                history.record(progress);
+            };
+            limited!(query, self.run, deadline, cancel).on_progress(watch).solve()
         };
-        let mut pi = reply.timed(|| solve(self.log))?;
+        let entrywise = self.log || in_sweep;
+        let mut pi = reply.timed(|| solve(entrywise))?;
         let mut top = pi.top(self.top);
         if self.method == Method::Auto
-            && !self.log
+            && !entrywise
             && top.iter().any(|&state| is_doubtful(&pi, state))
         {
             match reply.timed(|| solve(true)) {
@@ -73,19 +131,30 @@ impl Solve {
                 Err(error) => return Err(error),
             }
         }
-        drop(deadline);
+        history.settle(pi.report());
         reply.report(pi.report());
-        if self.per_class {
-            self.show_classes(&mut reply, &chain, &pi, rewards.as_deref())?;
+        if in_sweep {
+            let state = if let Some(Start::State(state)) = start { state } else { 0 };
+            time_headlines(
+                &mut reply,
+                ["return_time", "log10_return_time"],
+                pi.return_time(state),
+                pi.log_return_time(state),
+            );
+            reply.headline("probability", Some(pi.probabilities()[state]));
+            reply.set("state", json!(state));
+        }
+        if let (true, Loaded::Chain(chain)) = (self.per_class, &loaded) {
+            self.show_classes(&mut reply, chain, &pi, rewards.as_deref())?;
         } else {
-            let top = self.show_states(&mut reply, &chain, &pi, &top);
+            let top = self.show_states(&mut reply, source, &pi, &top);
             reply.set("top", top);
             let reward = self.reward_of(&pi, rewards.as_deref())?;
             reward.inspect(|&reward| reply.say(format!("\nlong-run reward: {}", digits(reward))));
+            reply.headlines.extend(reward.map(|reward| ("reward", Some(reward))));
             reply.set("reward", json!(reward));
         }
-        self.output.iter().try_for_each(|path| self.write(path, &pi))?;
-        Ok(reply)
+        Ok((reply, pi, history))
     }
 
     fn reward_of(&self, pi: &Stationary, rewards: Option<&[f64]>) -> Result<Option<f64>> {
@@ -96,7 +165,7 @@ impl Solve {
     fn show_states(
         &self,
         reply: &mut Reply,
-        chain: &Chain,
+        chain: Source,
         pi: &Stationary,
         states: &[usize],
     ) -> Value {
@@ -147,7 +216,7 @@ impl Solve {
             reply.say(format!("\nclosed class of {} states{earned}", states.len()));
             let mut top = states.clone();
             top.sort_by(|&a, &b| p[b].total_cmp(&p[a]));
-            let top = self.show_states(reply, chain, pi, &top[..self.top.min(top.len())]);
+            let top = self.show_states(reply, chain.into(), pi, &top[..self.top.min(top.len())]);
             entries.push(json!({"states": states, "top": top, "reward": reward}));
         }
         if entries.len() > CLASSES_SHOWN {

@@ -10,7 +10,8 @@ use crate::input::in_file;
 pub fn named(names: &[String], chain: &Chain) -> Result<Vec<usize>> {
     let state = |name: &String| {
         let number = crate::run::count(name.trim()).ok().map(|number| number as usize);
-        number.or_else(|| chain.state_named(name.trim())).ok_or_else(|| {
+        let last = (name.trim() == "last").then(|| chain.states() - 1);
+        number.or(last).or_else(|| chain.state_named(name.trim())).ok_or_else(|| {
             Error::Input(format!("`{name}` is neither the number nor the name of a state"))
         })
     };

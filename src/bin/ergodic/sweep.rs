@@ -153,6 +153,15 @@ impl Sweep {
         plot.iter().try_for_each(plot::check_path)
     }
 
+    /// The same for a command whose single run writes and draws a value for each state.
+    pub fn check_paths_or_vector(&self, output: Option<&Path>, plot: Option<&Path>) -> Result<()> {
+        if !self.is_single() {
+            return self.check_paths(output, plot);
+        }
+        output.iter().try_for_each(io::check_vector_path)?;
+        plot.iter().try_for_each(plot::check_path)
+    }
+
     /// Writes the table of headlines and their picture, and returns the reply.
     pub fn save(
         &self,
@@ -174,8 +183,13 @@ impl Sweep {
         )
     }
 
-    /// The first headline against the first parameter, with a line for each setting of the others.
+    /// The first headline that is always finite against the first parameter, with a line for each
+    /// setting of the others.
     fn figure(&self, replies: &[Reply]) -> Figure {
+        let is_finite = |k: &usize| {
+            replies.iter().all(|reply| reply.headlines[*k].1.is_some_and(f64::is_finite))
+        };
+        let column = (0..replies[0].headlines.len()).find(is_finite).unwrap_or(0);
         let mut series: Vec<Series> = Vec::new();
         for (values, reply) in self.values().zip(replies) {
             let label = self.label(values, 1);
@@ -184,12 +198,12 @@ impl Sweep {
             }
             let line = series.len() - 1;
             let x = read(&values[0]).unwrap_or(series[line].points.len() as f64);
-            series[line].points.extend(reply.headlines[0].1.map(|y| (x, y)));
+            series[line].points.extend(reply.headlines[column].1.map(|y| (x, y)));
         }
         let points = || series.iter().flat_map(|series| &series.points);
         let x = Axis::suiting(&self.parameters[0], points().map(|point| point.0));
         let y = Axis::suiting(
-            &replies[0].headlines[0].0.replace('_', " "),
+            &replies[0].headlines[column].0.replace('_', " "),
             points().map(|point| point.1),
         );
         Figure { title: self.title(), x, y, series, level: None }

@@ -46,7 +46,7 @@ pub fn gap(chain: &Chain, clock: Clock, run: &mut Run) -> Result<Found> {
     let rate = (clock.time == Time::Continuous).then(|| rows.largest_exit());
     let pace = rate.map_or(if clock.lazy { 0.5 } else { 1.0 }, f64::recip);
     // Any scaling keeps the eigenvalues, so a poor π only makes them harder to vouch for.
-    let mut scale = match run.ask_pi(chain, 1e-9).solve() {
+    let mut scale = match run.ask_pi(chain.into(), 1e-9).solve() {
         Err(Error::Unsettled(_)) => vec![1.0 / chain.states() as f64; chain.states()],
         found => found?.into_probabilities(),
     };

@@ -98,7 +98,7 @@ impl<'a> GapQuery<'a> {
             None => source
                 .form(run.device.follows_rules() && walk.is_some_and(|walk| walk.symmetric))?,
         };
-        let period = walk.map_or_else(|| period_of(&form), |walk| Ok(Some(walk.period)))?;
+        let period = period_of(source, &form)?;
         let lazy = source.is_lazy();
         let clock = Clock { time: form.time(), lazy, periodic: !lazy && period > Some(1) };
         run.report.device = Device::cpu().to_string();
