@@ -204,6 +204,29 @@ fn a_rule_is_checked_and_then_moves_like_its_matrix() {
     assert_refused(evolve(&Line { n: 30, down: f64::NAN }).from(0).steps(1).solve(), "NaN");
 }
 
+/// A ring of 12 states on which the walker always moves on by this many.
+struct Stride(usize);
+
+impl Rule for Stride {
+    fn states(&self) -> usize {
+        12
+    }
+
+    fn moves_into(&self, state: usize, mut visit: impl FnMut(usize, f64)) {
+        visit((state + 12 - self.0) % 12, 1.0);
+    }
+}
+
+#[test]
+fn a_rule_shows_its_period_and_its_classes() {
+    assert_refused(mixing(&Stride(5)).from(0).solve(), "period 12");
+    assert_refused(mixing(&Stride(4)).from(0).solve(), "closed classes");
+    for (stride, share) in [(5, 1.0 / 12.0), (4, 1.0 / 3.0)] {
+        let pi = stationary(&Stride(stride)).from(0).solve().unwrap();
+        assert!((pi.probabilities()[4] - share).abs() < 1e-9);
+    }
+}
+
 #[test]
 fn lumping_takes_either_condition_and_mixing_only_the_columns() {
     let riffle = Riffle::new(5).unwrap();

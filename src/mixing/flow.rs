@@ -12,6 +12,8 @@ use crate::{
     solve::{BATCH_SECONDS, budget},
 };
 
+/// A longer run can only end by settling, so it gets the budget of one with no set end.
+const WITHIN_REACH: f64 = 1e8;
 /// The most uniformised steps that one set of Poisson weights stands for.
 pub const LEG: f64 = 16_384.0;
 
@@ -79,7 +81,8 @@ impl<'a> Flow<'a> {
             rounding += rule.defect();
         }
         let seconds = device.nominal_seconds(step);
-        let budget = run.max_iterations.unwrap_or(steps.map_or(budget(seconds), |_| u64::MAX));
+        let ends = steps.is_some_and(|steps| steps <= WITHIN_REACH);
+        let budget = run.max_iterations.unwrap_or(if ends { u64::MAX } else { budget(seconds) });
         let batch = (BATCH_SECONDS / seconds).ceil() as u64;
         Ok(Self { operator, rate, rounding, unit, cut: 1e-20, batch, budget })
     }

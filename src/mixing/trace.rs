@@ -13,15 +13,14 @@ use super::{
 };
 use crate::error::Result;
 
-/// The roundings in summing a norm.
-const SUMMING: f64 = 32.0;
-
 pub struct Trace<'a, 'r> {
     plan: &'a Plan<'a>,
     pi: &'a Pi,
     flow: Flow<'a>,
     run: &'a mut Run<'r>,
     curve: &'a mut Curve,
+    /// The relative error of a norm, whose equal terms all round the same way.
+    summing: f64,
 }
 
 impl<'a, 'r> Trace<'a, 'r> {
@@ -48,7 +47,8 @@ impl<'a, 'r> Trace<'a, 'r> {
             flow.track(start.distance(&pi.law, form.states()), |i| start.at(i) - pi.law.at(i))
         };
         let mut deviations = starts.iter().map(deviation).collect::<Result<Vec<_>>>()?;
-        let mut trace = Self { plan, pi, flow, run, curve };
+        let summing = flow.unit * (form.states() as f64 / 64.0).clamp(8.0, 512.0);
+        let mut trace = Self { plan, pi, flow, run, curve, summing };
         trace.record(&deviations, [largest(&deviations)])?;
         match trace.flow.rate {
             None => trace.in_steps(&mut deviations)?,
@@ -101,7 +101,7 @@ impl<'a, 'r> Trace<'a, 'r> {
     fn passage(&mut self, mut early: Vec<Tracked>, mut span: f64) -> Result<f64> {
         let goal = 2.0 * self.plan.epsilon;
         // Interpolation errs by about the square of the gap that it spans.
-        let close = goal * (self.run.tolerance.sqrt() / 100.0).max(SUMMING * self.flow.unit);
+        let close = goal * (self.run.tolerance.sqrt() / 100.0).max(self.summing);
         let (mut now, mut late) = (0.0, None);
         loop {
             let mut trial = self.copy(&early)?;
@@ -185,9 +185,9 @@ impl<'a, 'r> Trace<'a, 'r> {
     }
 
     fn vouch(&mut self, deviations: &[Tracked]) -> Result<()> {
-        let Flow { unit, rounding, .. } = self.flow;
+        let rounding = self.flow.rounding;
         let error = |deviation: &Tracked| {
-            let of_norm = (self.pi.error + deviation.error + SUMMING * unit * deviation.norm) / 2.0;
+            let of_norm = (self.pi.error + deviation.error + self.summing * deviation.norm) / 2.0;
             // Each entry of d is rounded in proportion to x + π, so the ratios keep their digits.
             let of_ratios = self.pi.error + rounding * (1 + deviation.steps) as f64;
             of_norm.max(if self.plan.ratios { RATIO_SENSITIVITY * of_ratios } else { 0.0 })

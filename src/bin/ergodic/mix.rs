@@ -121,12 +121,9 @@ impl Mix {
     }
 
     fn show(&self, reply: &mut Reply, source: Source, time: Time, curve: &Curve) {
-        let state = curve.start().map(|state| format!("state {}", state_label(source, state)));
         // The order of a whole deck would fill the line.
-        let state = state.map(|state| match state.split_once(" (") {
-            Some((number, name)) if name.len() > 40 => number.into(),
-            _ => state,
-        });
+        let label = |state| Some(state_label(source, state)).filter(|label| label.len() < 50);
+        let state = curve.start().map(|s| format!("state {}", label(s).unwrap_or(s.to_string())));
         reply.say(match (state, curve.is_worst_case()) {
             (Some(state), true) => format!("From the worst start, {state}."),
             (Some(state), false) => format!("From {state}; other starts may be slower."),
@@ -164,16 +161,22 @@ impl Mix {
     }
 
     fn figure(&self, sweep: &Sweep, clock: &str, curves: &[Curve]) -> Figure {
-        let line = |label: String, curve: &Curve, values: &[f64]| {
-            Series::thinned(label, curve.times().zip(values.iter().copied()))
-        };
         let lengths = curves.iter().filter_map(|curve| curve.times().last());
         let mut x = Axis::linear(clock);
         x.log = lengths.clone().fold(0.0, f64::max) > 50.0 * lengths.fold(f64::MAX, f64::min);
         let (mut y, mut level) =
             (Axis::linear("total variation distance to π"), Some(self.epsilon));
         y.log = self.epsilon < 0.01;
-        let series = if self.all_distances && sweep.is_single() {
+        let all = self.all_distances && sweep.is_single();
+        // A log axis would show rounding as if it meant something, and χ² can start at 1e68.
+        let shown =
+            if all || y.log { self.run.tolerance.min(self.epsilon / 4.0)..=1e3 } else { 0.0..=1.0 };
+        let line = |label: String, curve: &Curve, values: &[f64]| {
+            let mut series = Series::thinned(label, curve.times().zip(values.iter().copied()));
+            series.points.retain(|point| shown.contains(&point.1));
+            series
+        };
+        let series = if all {
             (y, level) = (Axis::log("distance to π"), None);
             measured(&curves[0])
                 .map(|(name, values)| line(name.to_string(), &curves[0], values))

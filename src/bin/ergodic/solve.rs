@@ -74,7 +74,7 @@ impl Solve {
             let line =
                 |(label, history): (_, History)| Series::thinned(label, history.points.into_iter());
             let series = sweep.labels().zip(histories).map(line).collect();
-            let (x, y) = (Axis::linear("iteration"), Axis::log("estimated L1 error"));
+            let (x, y) = (Axis::linear("iteration"), Axis::log("estimated error"));
             Figure { title: sweep.title(), x, y, series, level: None }.save(path)?;
         }
         let Some(pi) = kept else { return sweep.save(replies, output, plot) };

@@ -7,6 +7,7 @@ use super::{
     axis::Scale,
     canvas::{Canvas, Colour},
 };
+use crate::reply::digits;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLOURS: [Colour; 7] = [0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x000000];
@@ -37,24 +38,21 @@ pub fn figure(figure: &Figure) -> Canvas {
     let ruler = Canvas::new(0.0, 0.0);
     let widest = |so_far: f32, text: &String| so_far.max(ruler.width_of(text, SMALL));
     let left = 44.0 + y.ticks.iter().map(|(_, text)| text).fold(0.0, widest);
-    let legend = figure.series.iter().map(|series| &series.label).fold(0.0, widest);
+    let level = figure.level.map(|level| format!("ε = {}", digits(level)));
+    let legend = figure.series.iter().map(|series| &series.label).chain(&level).fold(0.0, widest);
     let right = if legend > 0.0 { legend + 60.0 } else { 32.0 };
 
     let mut frame = Frame { canvas: Canvas::new(left + WIDTH + right, BOTTOM + 54.0), left, x, y };
     frame.axes();
-    figure.level.iter().for_each(|&level| frame.level(level));
+    if let Some(y) = figure.level.and_then(|level| frame.down(level)) {
+        frame.dashes(left, WIDTH, y);
+    }
     let count = figure.series.len();
     let dotted = figure.series.iter().all(|series| series.points.len() <= FEW_POINTS);
     for (index, series) in figure.series.iter().enumerate() {
         frame.series(series, colour(index, count), dotted);
     }
-    let listed = figure.series.iter().enumerate().step_by(count.div_ceil(LEGEND_ROWS).max(1));
-    for (row, (index, series)) in listed.filter(|(_, series)| !series.label.is_empty()).enumerate()
-    {
-        let (x, y) = (left + WIDTH + 16.0, TOP + 10.0 + 19.0 * row as f32);
-        frame.canvas.line(&[(x, y), (x + 22.0, y)], 2.2, colour(index, count));
-        frame.canvas.text(&series.label, SMALL, 0.0, at(x + 29.0, y));
-    }
+    frame.legend(&figure.series, level.as_ref());
     let (middle, mut canvas) = (left + WIDTH / 2.0, frame.canvas);
     let title_size = LARGE * (WIDTH / canvas.width_of(&figure.title, LARGE)).min(1.0);
     canvas.text(&figure.title, title_size, 0.5, at(middle, TOP / 2.0));
@@ -94,12 +92,25 @@ impl Frame {
         self.canvas.line(&[(left, TOP), (left, BOTTOM), (right, BOTTOM)], 0.9, INK);
     }
 
-    fn level(&mut self, level: f64) {
-        let Some(y) = self.down(level) else { return };
-        for x in (0..WIDTH as usize).step_by(8).map(|x| self.left + x as f32) {
+    fn dashes(&mut self, left: f32, width: f32, y: f32) {
+        for x in (0..width as usize).step_by(8).map(|x| left + x as f32) {
             self.canvas.line(&[(x, y), (x + 4.0, y)], 0.8, INK);
         }
-        self.canvas.text(&format!("ε = {level}"), SMALL, 0.0, at(self.left + 6.0, y + 10.0));
+    }
+
+    /// The series that have labels, and then the dashed line.
+    fn legend(&mut self, series: &[Series], level: Option<&String>) {
+        let (x, mut y) = (self.left + WIDTH + 16.0, TOP + 10.0);
+        let listed = series.iter().enumerate().step_by(series.len().div_ceil(LEGEND_ROWS).max(1));
+        for (index, Series { label, .. }) in listed.filter(|(_, series)| !series.label.is_empty()) {
+            self.canvas.line(&[(x, y), (x + 22.0, y)], 2.2, colour(index, series.len()));
+            self.canvas.text(label, SMALL, 0.0, at(x + 29.0, y));
+            y += 19.0;
+        }
+        if let Some(label) = level {
+            self.dashes(x, 22.0, y);
+            self.canvas.text(label, SMALL, 0.0, at(x + 29.0, y));
+        }
     }
 
     fn series(&mut self, series: &Series, colour: Colour, dotted: bool) {
