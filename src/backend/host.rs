@@ -151,8 +151,8 @@ fn compare_block<S: Simd>(simd: S, x: &[f64], y: &[f64], floor: f64) -> Comparis
 
 /// One step between host vectors. [`HostOperator`] adds the rest of [`super::Operator`].
 pub(super) trait HostKernel: Send {
-    /// next = xM. Returns Σ|next|, which costs next to nothing while the sums are at hand.
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64;
+    /// next = xM. Returns Σ|next|, taken while the sums are at hand, if it is to `measure`.
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, measure: bool) -> f64;
 }
 
 pub(super) struct HostOperator<K> {
@@ -165,13 +165,14 @@ impl<K: HostKernel> HostOperator<K> {
         Ok(Self { kernel, previous: HostVector::zeros(states)? })
     }
 
-    fn run(&mut self, x: &mut dyn Vector, steps: u64, mut measured: impl FnMut(f64) + Send) {
+    fn run(&mut self, x: &mut dyn Vector, steps: u64, mut norms: Option<&mut Vec<f64>>) {
         let x = super::concrete_mut::<HostVector>(x);
         // Entering the pool once spares each step a thread's wake-up.
         rayon::scope(|_| {
             for _ in 0..steps {
                 std::mem::swap(x, &mut self.previous);
-                measured(self.kernel.apply(&self.previous, x));
+                let norm = self.kernel.apply(&self.previous, x, norms.is_some());
+                norms.iter_mut().for_each(|norms| norms.push(norm));
             }
         });
     }
@@ -183,13 +184,13 @@ impl<K: HostKernel> super::Operator for HostOperator<K> {
     }
 
     fn advance(&mut self, x: &mut dyn Vector, steps: u64) -> Result<()> {
-        self.run(x, steps, drop);
+        self.run(x, steps, None);
         Ok(())
     }
 
     fn advance_measuring(&mut self, x: &mut dyn Vector, steps: u64) -> Result<Vec<f64>> {
         let mut norms = Vec::new();
-        self.run(x, steps, |norm| norms.push(norm));
+        self.run(x, steps, Some(&mut norms));
         Ok(norms)
     }
 

@@ -24,7 +24,7 @@ impl Plain {
 }
 
 impl HostKernel for Plain {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, _: bool) -> f64 {
         let next = &mut next.padded_mut()[..self.0.states()];
         next.fill(0.0);
         sprs::prod::mul_acc_mat_vec_csc(self.0.csr().transpose_view(), x.values(), &mut *next);

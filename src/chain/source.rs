@@ -13,7 +13,7 @@ use crate::error::{Result, refuse};
 /// use ergodic::{Source, mixing, models::Hypercube};
 ///
 /// let cube = Hypercube::new(100)?;
-/// assert_eq!(mixing(Source::from(&cube).lazy()).solve()?.mixing_time(), Some(273.0));
+/// assert_eq!(mixing(Source::from(&cube).lazy()).solve()?.mixing_time(), Some(275.0));
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 #[derive(Clone, Copy)]

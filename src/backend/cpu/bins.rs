@@ -148,7 +148,8 @@ impl Feeds {
                     let values = &feed.values[line.min(last)];
                     // SAFETY: the source is in range, and no other run holds this line.
                     let flow = |lane: usize| values[lane] * unsafe { x.get_unchecked(sources[lane] as usize) };
-                    streaming::store(&std::array::from_fn(flow), unsafe { &mut *flows.add(place) });
+                    let target = std::slice::from_mut(unsafe { &mut *flows.add(place) });
+                    streaming::store(&[std::array::from_fn(flow)], target);
                 }
             });
             streaming::finish();

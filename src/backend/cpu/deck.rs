@@ -113,7 +113,7 @@ impl DeckKernel {
 }
 
 impl HostKernel for DeckKernel {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, _: bool) -> f64 {
         let (this, x) = (&*self, x.values());
         let crossing = this.families.iter().filter(|family| !family.parts.is_empty()).count();
         sum_over_bands(&mut next.padded_mut()[..x.len()], BAND * BLOCK, true, |band, next| {

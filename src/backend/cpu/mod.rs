@@ -71,7 +71,7 @@ impl Tuned {
 }
 
 impl HostKernel for Tuned {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, measure: bool) -> f64 {
         assert!(x.values().len() == self.states && next.values().len() == self.states);
         let x = match &mut self.scaling {
             Some((scale, scaled)) => {
@@ -87,7 +87,9 @@ impl HostKernel for Tuned {
             let first = band * self.band_rows;
             let (norm, long_rows) = match &self.bands[band] {
                 Layout::Slices(slices) => {
-                    (unsafe { slices::apply(slices, x, first, next, uncached) }, &slices.long_rows)
+                    let apply =
+                        if measure { slices::apply::<true> } else { slices::apply::<false> };
+                    (unsafe { apply(slices, x, first, next, uncached) }, &slices.long_rows)
                 }
                 Layout::Bins(bins) => (self.feeds.sum(bins, &x[first..], next), &bins.long_rows),
             };

@@ -16,7 +16,7 @@ pub struct RustKernel<'a> {
 }
 
 impl HostKernel for RustKernel<'_> {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, _: bool) -> f64 {
         let (rule, pace, x) = (self.rule, self.pace, x.values());
         sum_over_bands(&mut next.padded_mut()[..x.len()], BAND, x.len() > BAND, |band, next| {
             rule.gather(x, band * BAND, next);
@@ -35,7 +35,7 @@ pub struct BitsKernel {
 }
 
 impl HostKernel for BitsKernel {
-    fn apply(&mut self, x: &HostVector, next: &mut HostVector) -> f64 {
+    fn apply(&mut self, x: &HostVector, next: &mut HostVector, _: bool) -> f64 {
         let Self { bits, pace } = *self;
         let (uncached, x) = (1 << bits > CACHED_STATES, x.padded().as_chunks().0.as_chunks().0);
         sum_over_bands(next.padded_mut(), BAND, true, |band, next| {

@@ -36,11 +36,10 @@ impl<S: Simd> Sink<S> {
     /// Takes the sums and writes them to the front of `next`.
     #[inline(always)]
     pub fn store<const N: usize>(&mut self, sums: [f64x8<S>; N], next: &mut [f64]) {
-        for (sums, next) in self.take(sums).iter().zip(next[..8 * N].as_chunks_mut().0) {
-            match self.uncached {
-                true => streaming::store(sums, next),
-                false => *next = *sums,
-            }
+        let (sums, next) = (self.take(sums), next[..8 * N].as_chunks_mut().0);
+        match self.uncached {
+            true => streaming::store(&sums, next),
+            false => next.copy_from_slice(&sums),
         }
     }
 

@@ -5,11 +5,11 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use super::sink::Sink;
 use crate::backend::layout::{CONSECUTIVE, LANES, Slice, Slices};
 
-/// Writes the band that starts at state `first` and returns its L1 norm. See [`Sink`] for `uncached`.
+/// Writes the band that starts at state `first` and can return its L1 norm. See [`Sink`] for `uncached`.
 ///
 /// # Safety
 /// `x` must be a padded vector over the states of the chain that `layout` was compiled from.
-pub unsafe fn apply(
+pub unsafe fn apply<const MEASURE: bool>(
     layout: &Slices,
     x: &[f64],
     first: usize,
@@ -30,7 +30,9 @@ pub unsafe fn apply(
                 lanes.for_each(|(&offset, &sum)| next[offset as usize] = sum);
             }
         }
-        sink.finish()
+        // Rows this short notice even the norm; unless it is returned, it compiles away.
+        let norm = sink.finish();
+        if MEASURE { norm } else { 0.0 }
     })
 }
 
