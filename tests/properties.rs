@@ -10,7 +10,9 @@ use rand_chacha::ChaCha8Rng;
 /// The first few, and some that tempt a method to stop early. `ERGODIC_SEEDS` asks for more.
 fn seeds() -> impl Iterator<Item = u64> {
     let count = std::env::var("ERGODIC_SEEDS").map_or(200, |count| count.parse().unwrap());
-    (0..count).chain([666, 701, 798, 1038, 1042, 1056, 1496, 3505, 3638, 4020, 4568, 5814, 8633])
+    (0..count).chain([
+        666, 701, 798, 1038, 1042, 1056, 1496, 3505, 3638, 4020, 4568, 5814, 7719, 8633, 9228,
+    ])
 }
 
 /// Dense rates of an irreducible chain.

@@ -107,7 +107,9 @@ impl Evidence {
 
     /// The error that is good enough, with a margin for the estimate.
     pub fn goal(&self) -> f64 {
-        self.tolerance / 2.0
+        // Estimates for leaps are rough until the slowest errors are all that is left.
+        let loosest = if self.latest.least_relaxation > 1.0 { 1e-7 } else { 1.0 };
+        self.tolerance.min(loosest) / 2.0
     }
 
     /// How many times too large the error, or the disagreement at some state, still is.

@@ -158,12 +158,10 @@ impl Refiner<'_> {
             }
             let size = residual.iter().fold(f64::MIN_POSITIVE, |largest, r| r.abs().max(largest));
             residual.iter_mut().for_each(|r| *r /= size);
-            self.approximate(
-                job,
-                &residual,
-                &mut correction,
-                (goal / worst / 10.0).max(MOST_REDUCTION),
-            )?;
+            let scale = known.iter().fold(f64::MIN_POSITIVE, |largest, &b| b.max(largest)).recip();
+            let slowest: Vec<f64> = h.iter().map(|h| scale * h.value()).collect();
+            let reduction = (goal / worst / 10.0).max(MOST_REDUCTION);
+            self.approximate(job, &residual, &slowest, &mut correction, reduction)?;
             for (h, correction) in h.iter_mut().zip(correction.values()) {
                 *h = (*h + (size * correction).into()).tidied();
             }
@@ -172,10 +170,14 @@ impl Refiner<'_> {
     }
 
     /// Sweeps Ax = `known` from 0 until the change has shrunk by `reduction`.
+    ///
+    /// The solution so far is nearly the `slowest` error. A detour along it shows the leaps that
+    /// direction, which they would take dozens of sweeps to find.
     fn approximate(
         &mut self,
         job: &mut Job,
         known: &[f64],
+        slowest: &[f64],
         x: &mut HostVector,
         reduction: f64,
     ) -> Result<()> {
@@ -196,9 +198,12 @@ impl Refiner<'_> {
             job.report.iterations += SWEEPS_PER_LEAP;
             let rounding =
                 1e-15 * precise::par_sum(known.len(), |state| x.values()[state].powi(2)).sqrt();
-            if !job.may_continue()? {
+            if first.is_none() {
+                x.zip_with(slowest, |x, slowest| *x += slowest);
+                first = Some(change);
+            } else if !job.may_continue()? {
                 return Err(job.out_of_time(Vec::new()));
-            } else if change <= (reduction * *first.get_or_insert(change)).max(rounding) {
+            } else if change <= (reduction * first.unwrap_or(0.0)).max(rounding) {
                 return Ok(());
             } else if job.report.iterations >= most || change.is_nan() {
                 let why =

@@ -33,7 +33,7 @@ const FLOORS: [f64; 2] = [1e-60, 1e-200];
 /// The groups are chosen again once some mass has doubled or halved this many times.
 const STALE: f64 = 4.0;
 /// A slow error can hide behind fast ones, so no fewer cycles than this are assumed to remain.
-const LEAST_RELAXATION: f64 = 20.0;
+const LEAST_RELAXATION: f64 = 60.0;
 const BLOCK: usize = 1 << 13;
 
 pub fn multilevel(job: &mut Job, links: &Links, mut x: Vec<f64>) -> Result<Vec<f64>> {
