@@ -2,6 +2,10 @@
 
 #![warn(missing_docs)]
 
+// Lets unit tests share the chains of the integration tests.
+#[cfg(test)]
+extern crate self as ergodic;
+
 mod backend;
 mod chain;
 mod error;

@@ -61,6 +61,41 @@ fn input_options_change_the_reading() {
 }
 
 #[test]
+fn reducible_chains_rewards_cuts_and_hitting() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    write_matrix(here, "m.mtx", "4 4 6\n1 2 .25\n1 4 .75\n2 3 1\n3 2 .5\n3 3 .5\n4 4 1\n");
+    fs::write(here.join("reward.txt"), "0\n12\n0\n4\n").unwrap();
+    fs::write(here.join("set.txt"), "0\n").unwrap();
+    let near = |value: &serde_json::Value, exact: f64| {
+        assert!((value.as_f64().unwrap() - exact).abs() < 1e-9, "{value}")
+    };
+
+    near(&answer(here, "solve m.mtx --from 0 --reward reward.txt")["reward"], 4.0);
+    let classes = &answer(here, "solve m.mtx --per-class --reward reward.txt")["classes"];
+    assert_eq!(json!([classes[0]["states"], classes[1]["states"]]), json!([[1, 2], [3]]));
+    near(&classes[0]["top"][0]["probability"], 2.0 / 3.0);
+    near(&classes[1]["reward"], 4.0);
+
+    let missed = answer(here, "hit m.mtx --target 3 --from 0 -o hit.csv");
+    assert_eq!(json!([missed["probability"], missed["mean_time"]]), json!([0.75, "inf"]));
+    let table = "state,probability,mean_time\n0,0.75,inf\n1,0.0,inf\n2,0.0,inf\n3,1.0,0.0\n";
+    assert_eq!(fs::read_to_string(here.join("hit.csv")).unwrap(), table);
+    assert_eq!(answer(here, "hit m.mtx --target 1,3")["mean_time"], json!([1.0, 0.0, 2.0, 0.0]));
+
+    let queue = "queue:n=2000,up=0.25,down=0.75";
+    near(&answer(here, &format!("inspect {queue} --cut set.txt"))["cut"]["inward"], 1.0 / 6.0);
+    let far = answer(here, &format!("hit {queue} --target 2000"));
+    near(&far["log_mean_time"], 2001.0 * 3f64.ln());
+    assert!(far["mean_time"].as_str().unwrap().ends_with("e954"));
+    answer(here, &format!("solve {queue} --log -o log.npy"));
+    near(
+        &json!(io::read_vector(here.join("log.npy")).unwrap()[2000]),
+        2f64.ln() - 2001.0 * 3f64.ln(),
+    );
+}
+
+#[test]
 fn failures_have_their_status_and_leave_no_file() {
     let folder = tempfile::tempdir().unwrap();
     write_matrix(folder.path(), "cut.mtx", "2 2 2\n1 2 1\n");

@@ -4,15 +4,20 @@
 //! probability p solves Ap = the rates into the sure states. For the sure ones the mean time t
 //! solves At = 1. A is the generator on the states in question, negated.
 
-use std::{fmt, time::Instant};
+mod answer;
+
+use std::time::Instant;
+
+pub use answer::{Arrival, Hitting};
 
 use crate::{
-    chain::{Chain, Matrix, Start},
+    chain::{Chain, Matrix},
     error::{Result, refuse},
-    precise,
+    memory, precise,
     query::{Options, common_options},
     report::{Method, Report},
     solve::{self, Job, Links},
+    structure::is_plainly_irreducible,
     wide::Wide,
 };
 
@@ -99,7 +104,7 @@ struct Fates {
 
 impl Fates {
     fn of(chain: &Chain, target: &[bool], avoided: &[bool]) -> Result<Self> {
-        if !avoided.contains(&true) && crate::structure::is_plainly_irreducible(chain.rows()) {
+        if !avoided.contains(&true) && is_plainly_irreducible(chain.rows()) {
             return Ok(Self { can_arrive: vec![true; target.len()], can_miss: avoided.to_vec() });
         }
         let inflows = Links::inflows(chain.rows())?;
@@ -139,9 +144,8 @@ fn gains(
     members.iter().zip(0..).for_each(|(&state, number)| numbers[state] = Some(number));
     let (mut starts, mut killing, mut gains) = (vec![0], Vec::new(), Vec::new());
     let most = members.iter().map(|&state| rows.span(state).len()).sum();
-    crate::memory::require(12.0 * most as f64, "the states on the way")?;
-    let (mut targets, mut rates) =
-        (crate::memory::with_capacity(most), crate::memory::with_capacity(most));
+    memory::require(12.0 * most as f64, "the states on the way")?;
+    let (mut targets, mut rates) = (memory::with_capacity(most), memory::with_capacity(most));
     for row in members.iter().map(|&state| rows.row(state)) {
         let before = targets.len();
         for (to, rate) in row.moves().filter_map(|(to, rate)| Some((numbers[to]?, rate))) {
@@ -158,91 +162,4 @@ fn gains(
     }
     let matrix = Matrix::from_parts(starts, targets, rates)?;
     Ok(members.into_iter().zip(solve::gain(job, matrix.rows(), &killing, &gains)?).collect())
-}
-
-/// For each start, the probability of reaching a target and the mean time to it.
-#[derive(Clone)]
-pub struct Hitting {
-    probabilities: Vec<f64>,
-    mean_times: Vec<f64>,
-    /// The finite times that f64 cannot hold, by state.
-    overflows: Vec<(usize, Wide)>,
-    report: Report,
-}
-
-impl Hitting {
-    /// The probability of reaching the target. Below 1e-270 only its absolute error is small.
-    pub fn probabilities(&self) -> &[f64] {
-        &self.probabilities
-    }
-
-    /// In steps, or in the chain's time unit: 0 in the target, and infinite where it can be missed
-    /// or where the time [overflows](Self::overflows).
-    pub fn mean_times(&self) -> &[f64] {
-        &self.mean_times
-    }
-
-    /// Whether some mean time is finite but past 1e308, so that only its logarithm can be given.
-    pub fn overflows(&self) -> bool {
-        !self.overflows.is_empty()
-    }
-
-    /// The natural logarithm of the mean time, which is infinite only if the target can be missed.
-    ///
-    /// # Panics
-    /// If the chain has no such state.
-    pub fn log_mean_time(&self, state: usize) -> f64 {
-        self.wide_time(state).map_or(f64::INFINITY, Wide::ln)
-    }
-
-    /// The probability and the logarithm of the mean time, from a start that may be random.
-    pub fn from(&self, chain: &Chain, start: impl Into<Start>) -> Result<Arrival> {
-        let start = start.into().on(chain)?;
-        if start.len() != self.probabilities.len() {
-            refuse!("this answer is for a chain of {} states", self.probabilities.len());
-        }
-        let probability =
-            precise::par_sum(start.len(), |state| start[state] * self.probabilities[state]);
-        if (0..start.len()).any(|state| start[state] > 0.0 && self.wide_time(state).is_none()) {
-            return Ok(Arrival {
-                probability,
-                mean_time: f64::INFINITY,
-                log_mean_time: f64::INFINITY,
-            });
-        }
-        let time = Wide::par_sum(start.len(), |state| {
-            Wide::from(start[state]) * self.wide_time(state).unwrap_or(Wide::ZERO)
-        });
-        Ok(Arrival { probability: 1.0, mean_time: time.value(), log_mean_time: time.ln() })
-    }
-
-    fn wide_time(&self, state: usize) -> Option<Wide> {
-        if self.mean_times[state].is_finite() {
-            return Some(self.mean_times[state].into());
-        }
-        let place = self.overflows.binary_search_by_key(&state, |&(state, _)| state).ok()?;
-        Some(self.overflows[place].1)
-    }
-
-    /// What the run did. Its error is the largest relative one.
-    pub fn report(&self) -> &Report {
-        &self.report
-    }
-}
-
-/// What [`Hitting`] says of one start.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Arrival {
-    /// The probability of reaching the target.
-    pub probability: f64,
-    /// Infinite if the target can be missed, or if the time is past 1e308.
-    pub mean_time: f64,
-    /// Infinite only if the target can be missed.
-    pub log_mean_time: f64,
-}
-
-impl fmt::Debug for Hitting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hitting").field("report", &self.report).finish_non_exhaustive()
-    }
 }

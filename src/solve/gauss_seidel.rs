@@ -19,6 +19,9 @@ use crate::{
     memory,
 };
 
+/// One state's entry of x, and of the twin.
+type Pair = [f64; 2];
+
 const BLOCK: usize = 1 << 13;
 const SWEEPS_PER_LEAP: u64 = 4;
 /// With fewer sweeps than this to go, acceleration costs more than it saves.
@@ -71,7 +74,7 @@ struct Sweeps<'a> {
 }
 
 impl Sweeps<'_> {
-    fn pairs(&self) -> &[[f64; 2]] {
+    fn pairs(&self) -> &[Pair] {
         self.pairs.values().as_chunks().0
     }
 
@@ -121,11 +124,11 @@ impl Iteration for Sweeps<'_> {
     fn look(&mut self, floor: f64) -> Result<Sighting> {
         let scales = self.scales();
         let floor = floor * scales[1].min(1.0) * self.shrinkage;
-        let scaled = |pair: &[f64; 2], state: usize| {
+        let scaled = |pair: &Pair, state: usize| {
             let witness = self.known.as_ref().map_or(pair[1] * scales[1], |pi| pi[state]);
             (pair[0] * scales[0], pair[0] * scales[0] - witness)
         };
-        let compare = |(block, (pairs, before)): (usize, (&[[f64; 2]], &[[f64; 2]]))| {
+        let compare = |(block, (pairs, before)): (usize, (&[Pair], &[Pair]))| {
             let mut seen = Sighting::default();
             for ((pair, before), state) in pairs.iter().zip(before).zip(block * BLOCK..) {
                 let ((x, gap), (old_x, old_gap)) = (scaled(pair, state), scaled(before, state));

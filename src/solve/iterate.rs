@@ -111,9 +111,13 @@ pub fn iterate(
             return Err(job.unsettled(&why, run.distribution()?));
         }
         run.adapt(job, &evidence)?;
-        // Rare checks are cheap, and frequent ones catch a sudden end.
-        let longest = if run.checks_cheaply() { (done / 4).max(4) } else { done };
-        next_check =
-            done + (evidence.steps_needed().ceil() as u64).clamp(done.div_ceil(16), longest);
+        // A drift ends suddenly, which only frequent checks can catch.
+        let longest = if run.checks_cheaply() && (done < 16 || !evidence.has_arrived()) {
+            (done / 4).max(4)
+        } else {
+            done
+        };
+        next_check = done
+            + ((0.8 * evidence.steps_needed()).ceil() as u64).clamp(done.div_ceil(16), longest);
     }
 }

@@ -11,6 +11,8 @@ mod links;
 mod multilevel;
 mod power;
 mod sweeper;
+#[cfg(test)]
+mod tests;
 mod trend;
 
 use elimination::Plan;

@@ -4,16 +4,22 @@
 //! piece. A value that another thread may be writing is read from a copy made at the last meeting.
 //! So the result does not depend on timing, and it is nearly that of a serial sweep.
 
-use std::{array, ops::Range};
+use std::{
+    array,
+    mem::replace,
+    ops::{Add, Range},
+};
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Links;
 use crate::{memory, precise::Double};
 
 /// A piece has no fewer links than this.
-const LINKS_PER_PIECE: usize = 1 << 14;
-const MOST_STAGES: usize = 4;
+const LINKS_PER_PIECE: usize = 1 << 15;
+/// More stages mean fewer borrowed values, and more meetings.
+const MOST_STAGES: usize = 32;
 /// Scattered values are fetched this many links before they are needed.
 const AHEAD: usize = 48;
 /// Longer rows are summed in extra precision.
@@ -85,12 +91,12 @@ impl Sweeper {
                 let x = std::ptr::with_exposed_provenance_mut(address);
                 let sweep = Sweep { links, x, piece, copies };
                 // SAFETY: pieces write disjoint states, and read no others of their stage.
-                match (self.scattered, downwards) {
+                dispatch!(Level::new(), _ => match (self.scattered, downwards) {
                     (false, false) => unsafe { sweep.relax::<false, false>(&update) },
                     (false, true) => unsafe { sweep.relax::<false, true>(&update) },
                     (true, false) => unsafe { sweep.relax::<true, false>(&update) },
                     (true, true) => unsafe { sweep.relax::<true, true>(&update) },
-                }
+                })
             };
             match &pieces[..] {
                 [only] => relax((only, &copies[0])),
@@ -109,6 +115,7 @@ struct Sweep<'a, const K: usize> {
 }
 
 impl<const K: usize> Sweep<'_, K> {
+    #[inline(always)]
     unsafe fn relax<const SCATTERED: bool, const DOWNWARDS: bool>(
         &self,
         update: &impl Fn(usize, [f64; K], [f64; K]) -> [f64; K],
@@ -131,30 +138,40 @@ impl<const K: usize> Sweep<'_, K> {
         for state in (0..states.len()).map(|n| nth(states, n)) {
             // SAFETY (throughout): `Links` holds only states and spans that are in range.
             let span = unsafe { *starts.get_unchecked(state)..*starts.get_unchecked(state + 1) };
-            let terms = (0..span.len()).map(|n| {
-                let link = nth(&span, n);
+            let term = |link: usize, value: *const [f64; K]| {
                 let ahead = if DOWNWARDS { link.wrapping_sub(AHEAD) } else { link + AHEAD };
                 if SCATTERED && let Some(&other) = others.get(ahead) {
                     memory::prefetch_address(x.wrapping_add(other as usize));
                 }
-                let value = match link == loan.0 {
-                    true => std::mem::replace(&mut loan, loans.next().unwrap_or(none)).1,
-                    false => unsafe { x.add(*others.get_unchecked(link) as usize) },
-                };
                 unsafe { (*value).map(|x| rates.get_unchecked(link) * x) }
-            });
-            let sums = match span.len() {
-                ..LONG_ROW => {
-                    terms.fold([0.0; K], |sums, terms| array::from_fn(|k| sums[k] + terms[k]))
-                }
-                _ => {
-                    let add = |sums: [Double; K], terms: [f64; K]| {
-                        array::from_fn(|k| sums[k] + terms[k].into())
-                    };
-                    terms.fold([Double::default(); K], add).map(Double::value)
+            };
+            let own =
+                |link: usize| unsafe { x.add(*others.get_unchecked(link) as usize).cast_const() };
+            let links = (0..span.len()).map(|n| nth(&span, n));
+            let sums = if span.len() < LONG_ROW && !span.contains(&loan.0) {
+                add_up::<f64, K>(links.map(|link| term(link, own(link))))
+            } else {
+                let terms = links.map(|link| match link == loan.0 {
+                    true => term(link, replace(&mut loan, loans.next().unwrap_or(none)).1),
+                    false => term(link, own(link)),
+                });
+                match span.len() {
+                    ..LONG_ROW => add_up::<f64, K>(terms),
+                    _ => add_up::<Double, K>(terms).map(Double::value),
                 }
             };
             unsafe { *x.add(state) = update(state, *x.add(state), sums) };
         }
     }
+}
+
+#[inline(always)]
+fn add_up<T: Add<Output = T> + Copy + Default + From<f64>, const K: usize>(
+    terms: impl Iterator<Item = [f64; K]>,
+) -> [T; K] {
+    let mut sums = [T::default(); K];
+    for terms in terms {
+        sums = array::from_fn(|k| sums[k] + terms[k].into());
+    }
+    sums
 }

@@ -6,12 +6,12 @@
 use crate::{
     chain::{Rows, Start},
     error::{Error, Result, Unsettled, refuse},
-    report::Method,
+    report::{Method, Report},
     solve::{self, Answer, Job, Links, Witness, elimination::Plan},
     structure::{Balance, is_exactly_doubly_stochastic},
 };
 
-/// Gauss–Seidel gets about the time that multilevel aggregation would need.
+/// Gauss–Seidel gives way to multilevel aggregation once it looks like needing more than this.
 const TRIAL_SWEEPS: u64 = 1000;
 
 pub fn find(job: &mut Job, method: Method, start: Start) -> Result<Answer> {
@@ -174,13 +174,23 @@ fn balance_within(job: &Job, error: f64) -> Result<Option<(Answer, f64)>> {
     Ok(Some((answer, balance.error)))
 }
 
+/// A direct answer is the surest witness, where it costs little beside the iteration.
 fn witness(job: &mut Job) -> Result<Witness> {
-    if let Some((answer, error)) = balance_within(job, job.tolerance / 4.0)? {
+    let tolerance = job.tolerance / 4.0;
+    if let Some((answer, error)) = balance_within(job, tolerance)? {
         job.note("the chain is reversible, so detailed balance vouches for the iterate");
         return Ok(Witness { values: answer.pi, known_error: Some(error) });
     }
+    let (chain, mut report) = (job.chain, Report::default());
+    let most_flops = if Plan::looks_flat(chain.rows()) { 1e11 } else { 1e8 };
+    if let Some(answer) =
+        gth(&mut Job { tolerance, report: &mut report, ..job.about(chain) }, most_flops)?
+    {
+        job.note("elimination is cheap here, so it vouches for the iterate");
+        return Ok(Witness { values: answer.pi, known_error: Some(report.error) });
+    }
     job.note("a second iterate, from a random start, vouches for the first");
-    Witness::twin(job.chain.states())
+    Witness::twin(chain.states())
 }
 
 fn gth(job: &mut Job, most_flops: f64) -> Result<Option<Answer>> {

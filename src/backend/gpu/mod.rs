@@ -61,7 +61,7 @@ impl Gpu {
     pub fn nominal_seconds(self, step: Motion) -> f64 {
         let (launch, transitions_per_second) = match self.context.info.device_type {
             wgpu::DeviceType::DiscreteGpu => (1e-5, 5e10),
-            wgpu::DeviceType::Cpu => (5e-5, 5e8),
+            wgpu::DeviceType::Cpu => (5e-5, 1e8),
             _ => (2e-5, 5e9),
         };
         launch + step.transitions() as f64 / transitions_per_second

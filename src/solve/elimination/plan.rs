@@ -87,7 +87,7 @@ impl<'a> Plan<'a> {
     /// An estimate of the relative error of a solution. Rounding adds up along the longest paths
     /// of the chain, at random unless the rates repeat.
     pub fn rounding(&self) -> f64 {
-        f64::EPSILON * (8.0 + self.order.len() as f64 / 4.0)
+        f64::EPSILON * (8.0 + self.order.len() as f64 / 64.0)
     }
 
     pub fn fits_in_memory(&self) -> bool {

@@ -1,0 +1,42 @@
+//! The twin as a witness. Users' small chains get a direct one, so only this reaches it with chains
+//! small enough to be tried by the hundred.
+
+#[path = "../../tests/common/random.rs"]
+mod random;
+
+use std::time::Instant;
+
+use super::{Links, Witness, gauss_seidel, power};
+use crate::{Error, Report, Start, query::Options};
+
+#[test]
+fn twins_agree_only_on_the_right_answer() {
+    let cases: Vec<_> =
+        random::seeds().filter_map(|seed| Some((seed, random::random_case(seed)?))).collect();
+    for method in ["power", "anderson", "gauss-seidel"] {
+        let mut answered = 0;
+        for (seed, (_, chain, exact)) in &cases {
+            let tolerance = [1e-9, 1e-9, 1e-4, 1e-11][*seed as usize % 4];
+            let mut options =
+                Options { tolerance, max_iterations: Some(20_000), ..Options::default() };
+            let mut report = Report::default();
+            let job = &mut options.job(chain, Instant::now(), &mut report).unwrap();
+            let (start, twin) =
+                (Start::Uniform.on(chain).unwrap(), Witness::twin(exact.len()).unwrap());
+            let found = match method {
+                "gauss-seidel" => {
+                    gauss_seidel(job, &Links::inflows(chain.rows()).unwrap(), start, twin, None)
+                }
+                _ => power(job, start, twin, method == "anderson"),
+            };
+            if !matches!(found, Err(Error::Unsettled(_))) {
+                let error: f64 =
+                    found.unwrap().iter().zip(exact).map(|(p, exact)| (p - exact).abs()).sum();
+                let honest = error <= tolerance && error <= 10.0 * report.error + 1e-13;
+                assert!(honest, "{method} on seed {seed} is off by {error:e}: {report}");
+                answered += 1;
+            }
+        }
+        assert!(8 * answered > cases.len(), "{method} answered only {answered}");
+    }
+}
