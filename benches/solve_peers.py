@@ -160,7 +160,7 @@ def main() -> None:
         if error > TOLERANCE:
             raise SystemExit(f"{name}: ergodic is off by {error:.1e}")
         print(f"{name}\n  {'ergodic, ' + method:24} {ours:7.2f} s  error {error:.0e}", flush=True)
-        right = []
+        right: list[float] = []
         for peer in args.peer or PEERS:
             # A peer that is already slower than a right one need not finish.
             seconds, error = try_peer(peer, chain, answer, min([args.limit, *right]))

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The slices that a workgroup of `slices.wgsl` takes.
-const SLICES_PER_GROUP: usize = 8;
+const SLICES_PER_GROUP: usize = 16;
 
 /// Which part a piece of a band joins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
