@@ -6,6 +6,11 @@
 #[cfg(test)]
 extern crate self as ergodic;
 
+/// Keeps the README's example running.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 mod backend;
 mod chain;
 mod error;

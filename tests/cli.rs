@@ -88,6 +88,8 @@ fn reducible_chains_rewards_cuts_and_hitting() {
     let far = answer(here, &format!("hit {queue} --target 2000"));
     near(&far["log_mean_time"], 2001.0 * 3f64.ln());
     assert!(far["mean_time"].as_str().unwrap().ends_with("e954"));
+    let rough = answer(here, &format!("solve {queue} --method power --top 99"));
+    assert!(rough["top"][0]["return_time"].is_f64() && rough["top"][98]["return_time"].is_null());
     answer(here, &format!("solve {queue} --log -o log.npy"));
     near(
         &json!(io::read_vector(here.join("log.npy")).unwrap()[2000]),

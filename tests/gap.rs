@@ -127,6 +127,17 @@ fn a_weak_coupling_is_found_by_solves() {
 }
 
 #[test]
+fn transient_states_have_gaps_of_their_own() {
+    let lingering = [[1.0, 0.0, 0.0], [0.0, 1.0 - 1e-6, 1e-6], [1.0, 0.0, 0.0]];
+    let rates = Matrix::from_rows([[0.0; 3], [1e-6, 0.0, 0.0], [0.5, 0.5, 0.0]]).unwrap();
+    for chain in [Chain::from_rows(lingering), Chain::from_rates(rates)] {
+        assert_gap(gap(&chain.unwrap()).solve(), 1e-6, GapMethod::ShiftAndInvert);
+    }
+    let path = Chain::from_triplets(3, [(0, 2, 1.0), (1, 0, 1.0), (2, 2, 1.0)]).unwrap();
+    assert!(gap(&path).solve().ok().is_none_or(|found| (found.absolute() - 1.0).abs() <= 1e-9));
+}
+
+#[test]
 fn a_defective_eigenvalue_is_right_or_refused() {
     // A random bit is shifted in, or nothing happens: ½ is an eigenvalue with chains of length 8.
     let row = |i: usize| [(i, i, 0.5), (i, 2 * i % 256, 0.25), (i, (2 * i + 1) % 256, 0.25)];

@@ -17,8 +17,8 @@ fn every_method_is_right_or_says_so() {
         (Gth, 1.0),
         (Multilevel, 0.9),
         (GaussSeidel, 0.3),
-        (Anderson, 0.15),
-        (Power, 0.15),
+        (Anderson, 0.2),
+        (Power, 0.125),
         (Balance, 0.0),
     ];
     let cases: Vec<_> = seeds().filter_map(|seed| Some((seed, random_case(seed)?))).collect();

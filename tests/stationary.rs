@@ -253,6 +253,29 @@ fn a_reducible_chain_has_one_answer_for_each_class_or_start() {
 }
 
 #[test]
+fn rates_at_the_ends_of_f64_are_right_or_refused() {
+    // On a one-way ring π is in proportion to the holding times.
+    for rates in [[1e270, 1e300, 1e285], [1e-295, 1.0, 1e-292], [1e-300, 1e300, 1.0]] {
+        let ring = Matrix::from_triplets(3, (0..3).map(|i| (i, (i + 1) % 3, rates[i]))).unwrap();
+        let chain = Chain::from_rates(ring).unwrap();
+        let pi = stationary(&chain).entrywise().solve().unwrap();
+        assert_relative(
+            pi.log_probability(1) - pi.log_probability(0),
+            f64::ln(rates[0]) - f64::ln(rates[1]),
+        );
+        assert!(matches!(
+            stationary(&chain).method(Method::GaussSeidel).solve(),
+            Err(Error::Unsettled(_))
+        ));
+    }
+    let moves = [(0, 1, 1e-200), (0, 2, 1.0), (1, 3, 1e-200), (1, 2, 1.0)];
+    let chain = Chain::from_rates(Matrix::from_triplets(4, moves).unwrap()).unwrap();
+    let pi = stationary(&chain).from(0).entrywise().solve().unwrap();
+    assert_relative(pi.log_probability(3), -400.0 * 10f64.ln());
+    assert_eq!(pi.return_time(2), f64::INFINITY);
+}
+
+#[test]
 fn a_start_is_followed_however_long_it_lingers() {
     for (name, leak) in [("expander", 1e-3), ("expander", 1e-25), ("ring3", 1e-25)] {
         let (inner, _) = family(name, 20_000, 1);

@@ -72,7 +72,7 @@ impl Row<'_> {
     pub fn exit(self) -> f64 {
         match self.values.len() {
             // Short sums lose a few bits at most, and are several times faster.
-            ..=16 => self.moves().map(|(_, value)| value).sum(),
+            ..=16 => self.moves().fold(0.0, |sum, (_, value)| sum + value),
             _ => precise::sum(self.moves().map(|(_, value)| value)),
         }
     }

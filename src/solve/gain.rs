@@ -25,6 +25,8 @@ use crate::{
 const NEGLIGIBLE: f64 = 1e-280;
 /// The most that one refinement tries to shrink the residual by.
 const MOST_REDUCTION: f64 = 1e-11;
+/// The sweeps within which the change must halve.
+const PATIENCE: u64 = 1500;
 const SWEEPS_PER_LEAP: u64 = 6;
 
 /// States that move by `rows`, are killed at the rates `killing`, and gain at the rates `gains`.
@@ -36,12 +38,13 @@ pub fn gain(job: &mut Job, rows: Rows, killing: &[f64], gains: &[f64]) -> Result
         return Ok(found);
     }
     job.report.method = Method::GaussSeidel;
-    job.note("elimination would fill in too much, so sweeps were refined until the residual proved them right");
     match system.iterate(job) {
         Err(stalled @ Error::Unsettled(_)) if job.may_try_another() => {
             system.eliminate(job, Plan::MOST_FLOPS)?.ok_or(stalled)
         }
-        found => found,
+        found => found.inspect(|_| {
+            job.note("elimination would fill in too much, so sweeps were refined until the residual proved them right");
+        }),
     }
 }
 
@@ -72,7 +75,7 @@ impl System<'_> {
         let chain = Killed { killing: self.killing, frozen: None };
         let factor =
             Factor::<T>::new(plan, chain, &job.monitor.stop())?.ok_or_else(|| job.stopped())?;
-        let unit = T::from(self.rows.largest_exit().max(1.0));
+        let unit = plan.leverage();
         let gains = || factor.solve(Side::Right, |state| self.gains[state].into());
         Ok(rayon::join(gains, || factor.solve(Side::Right, |_| unit)).into())
     }
@@ -188,6 +191,8 @@ impl Refiner<'_> {
         x.padded_mut().fill(0.0);
         anderson.restart();
         let mut first = None;
+        // The smallest change so far, give or take a half, and when it came.
+        let mut best = (f64::INFINITY, job.report.iterations);
         loop {
             anderson.before(x)?;
             let values = x.padded_mut()[..known.len()].as_chunks_mut().0;
@@ -198,6 +203,9 @@ impl Refiner<'_> {
             job.report.iterations += SWEEPS_PER_LEAP;
             let rounding =
                 1e-15 * precise::par_sum(known.len(), |state| x.values()[state].powi(2)).sqrt();
+            if change < 0.5 * best.0 {
+                best = (change, job.report.iterations);
+            }
             if first.is_none() {
                 x.zip_with(slowest, |x, slowest| *x += slowest);
                 first = Some(change);
@@ -205,7 +213,12 @@ impl Refiner<'_> {
                 return Err(job.out_of_time(Vec::new()));
             } else if change <= (reduction * first.unwrap_or(0.0)).max(rounding) {
                 return Ok(());
-            } else if job.report.iterations >= most || change.is_nan() {
+            } else if job.report.iterations - best.1 > PATIENCE {
+                return Err(job.unsettled(
+                    "the chain mixes too slowly for sweeps, and is too large to eliminate",
+                    Vec::new(),
+                ));
+            } else if job.report.iterations >= most {
                 let why =
                     format!("it reached its limit of {most} iterations; raise --max-iterations");
                 return Err(job.unsettled(&why, Vec::new()));

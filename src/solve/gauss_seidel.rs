@@ -35,6 +35,10 @@ pub fn gauss_seidel(
     trial: Option<u64>,
 ) -> Result<Vec<f64>> {
     let states = links.states();
+    if !links.exits.iter().all(|exit| (1e-100..1e100).contains(exit)) {
+        job.report.error = 2.0;
+        return Err(job.unsettled("it takes only exit rates from 1e-100 to 1e100", start));
+    }
     let mut pairs = HostVector::zeros(2 * states)?;
     // A sweep may overwrite a state before anything has read it, which would wipe out a point mass.
     let seed = 1e-30 / states as f64;

@@ -53,7 +53,7 @@ fn excursion<T: Number>(job: &Job, plan: &Plan, root: usize) -> Result<[Vec<T>; 
     let factor =
         Factor::<T>::new(plan, chain, &job.monitor.stop())?.ok_or_else(|| job.stopped())?;
     let leaving = |state| row.get(state).filter(|_| state != root).map_or(T::ZERO, T::from);
-    let unit = T::from(rows.largest_exit().max(1.0));
+    let unit = plan.leverage();
     Ok(rayon::join(|| factor.solve(Side::Left, leaving), || factor.solve(Side::Left, |_| unit))
         .into())
 }

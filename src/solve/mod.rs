@@ -126,6 +126,10 @@ impl From<Vec<f64>> for Answer {
 }
 
 impl Answer {
+    pub fn log(&self, state: usize) -> f64 {
+        self.logs.as_ref().map_or_else(|| self.pi[state].ln(), |logs| logs[state])
+    }
+
     /// π in proportion to `weight`. Logarithms are kept only if `tiny_ones_are_right`.
     pub fn from_weights(
         states: usize,

@@ -132,23 +132,20 @@ fn find(job: &mut Job, method: Method, start: Option<Vec<f64>>, per_class: bool)
         return ladder::find(job, method, start.map_or(Start::Uniform, Start::Distribution));
     }
     let closed = classes.closed().len();
-    job.note(format!(
-        "{closed} of {} classes are closed, and the others have probability 0",
-        classes.count()
-    ));
-    let shares = match &start {
-        _ if closed == 1 || per_class => vec![1.0; closed],
+    job.note("the chain is reducible; transient states have probability 0");
+    let log_shares = match &start {
+        _ if closed == 1 || per_class => vec![0.0; closed],
         Some(start) => {
             job.note("the start decides how the closed classes share the mass");
             job.tolerance /= 2.0;
-            reducible::shares(job, &classes, start)?
+            reducible::log_shares(job, &classes, start)?
         }
         None => refuse!(
-            "the chain has {closed} closed classes, so where it settles depends on the start; give \
-             one with --from, or use --per-class"
+            "the chain has {closed} closed classes, so where it settles depends on the start; \
+             `solve` takes one with --from, or gives each class its own with --per-class"
         ),
     };
-    reducible::mixture(job, method, &classes, &shares, start.as_deref())
+    reducible::mixture(job, method, &classes, &log_shares, start.as_deref())
 }
 
 /// For the report only, so plain sums will do.

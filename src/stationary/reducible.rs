@@ -16,15 +16,16 @@ pub fn mixture(
     job: &mut Job,
     method: Method,
     classes: &Classes,
-    shares: &[f64],
+    log_shares: &[f64],
     start: Option<&[f64]>,
 ) -> Result<Answer> {
     let states = job.chain.states();
     let (mut pi, mut logs, mut error) = (vec![0.0; states], None, job.report.error);
     let mut class_error: f64 = 0.0;
-    for (members, &share) in
-        classes.closed_members().iter().zip(shares).filter(|(_, share)| **share > 0.0)
-    {
+    let reached =
+        classes.closed_members().into_iter().zip(log_shares).filter(|(_, log)| log.is_finite());
+    for (members, log_share) in reached {
+        let (members, share) = (&members[..], log_share.exp());
         let spread = |whole: &mut [f64], part: &[f64]| {
             members.iter().zip(part).for_each(|(&state, p)| whole[state as usize] = share * p);
         };
@@ -40,12 +41,13 @@ pub fn mixture(
                 Err(error) => return Err(error),
             };
         spread(&mut pi, &answer.pi);
-        if let Some(part) = answer.logs {
+        if answer.logs.is_some()
+            || members.iter().any(|&state| pi[state as usize] < f64::MIN_POSITIVE)
+        {
             let whole = logs.get_or_insert_with(|| vec![f64::NAN; states]);
-            members
-                .iter()
-                .zip(part)
-                .for_each(|(&state, log)| whole[state as usize] = log + share.ln());
+            for (place, &state) in members.iter().enumerate() {
+                whole[state as usize] = answer.log(place) + log_share;
+            }
         }
         class_error = class_error.max(job.report.error);
     }
@@ -63,12 +65,12 @@ fn start_within(start: Option<&[f64]>, members: &[u32]) -> Start {
     if normalise(&mut part) > 0.0 { Start::Distribution(part) } else { Start::Uniform }
 }
 
-/// The probability of ending in each closed class.
+/// The logarithm of the probability of ending in each closed class.
 ///
 /// Shrink each closed class to one state, and let those lead back to the start, all at one rate.
 /// That chain is irreducible on what the start can reach, and its π on those states is in
 /// proportion to the probabilities sought. So the same methods serve.
-pub fn shares(job: &mut Job, classes: &Classes, start: &[f64]) -> Result<Vec<f64>> {
+pub fn log_shares(job: &mut Job, classes: &Classes, start: &[f64]) -> Result<Vec<f64>> {
     let (rows, closed) = (job.chain.rows(), classes.closed());
     // Node 0 restarts. Transient states and closed classes get the next numbers as they are found.
     let (mut of_state, mut of_class) = (vec![0; rows.states()], vec![0; closed.len()]);
@@ -94,24 +96,28 @@ pub fn shares(job: &mut Job, classes: &Classes, start: &[f64]) -> Result<Vec<f64
 
     let mut restart = 0.1 * rows.largest_exit().clamp(1e-290, 1.0);
     let ends = || of_class.iter().copied().filter(|&node| node > 0);
+    let mut entrywise = job.entrywise;
     for _ in 0..30 {
         let back = ends().map(|node| (node, 0, restart));
         let chain = Chain::from_rates(Matrix::from_triplets(
             found.len(),
             moves.iter().copied().chain(back),
         )?)?;
-        let mut inner = Job { tolerance: job.tolerance / 4.0, ..job.about(&chain) };
-        let pi = ladder::find(&mut inner, Method::Auto, Start::Uniform)?.pi;
+        let mut inner = Job { tolerance: job.tolerance / 4.0, entrywise, ..job.about(&chain) };
+        let answer = ladder::find(&mut inner, Method::Auto, Start::Uniform)?;
         // An L1 error must be small beside the mass of the ends, so they are made to hold it.
-        let held = precise::sum(ends().map(|node| pi[node]));
+        let held = precise::sum(ends().map(|node| answer.pi[node]));
         let direct = matches!(job.report.method, Method::Balance | Method::Gth);
-        if held > 0.5 || (direct && held > 1e-100 && job.report.error < job.tolerance / 8.0) {
-            job.report.error *= if direct { 2.0 } else { 2.0 / held };
-            return Ok(of_class
-                .iter()
-                .map(|&node| if node > 0 { pi[node] / held } else { 0.0 })
-                .collect());
+        if held > 0.5 || entrywise || (direct && held > 1e-100) {
+            job.report.error *= 2.0 / held.max(0.5);
+            let top = ends().map(|node| answer.log(node)).fold(f64::MIN, f64::max);
+            let total = precise::sum(ends().map(|node| (answer.log(node) - top).exp())).ln();
+            let log_share = |&node: &usize| {
+                if node > 0 { answer.log(node) - top - total } else { f64::NEG_INFINITY }
+            };
+            return Ok(of_class.iter().map(log_share).collect());
         }
+        entrywise = direct;
         restart = (restart * held.max(1e-20) / 10.0).max(1e-305);
     }
     Err(job

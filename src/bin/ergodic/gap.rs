@@ -75,7 +75,7 @@ impl Gap {
             |&(key, value): &(&str, Option<f64>)| Some(vec![key.replace('_', " "), digits(value?)]);
         reply.say("");
         reply.table(&Vec::from_iter(figures.iter().filter_map(row)));
-        reply.say(format!("The bounds are for the worst start and ε = {}.", self.epsilon));
+        reply.say(format!("The bounds are for the worst start and ε = {}.", digits(self.epsilon)));
         figures.into_iter().for_each(|(key, value)| reply.headline(key, value));
         reply.set("eps", json!(self.epsilon));
         Ok(reply)

@@ -15,6 +15,7 @@ mod solve;
 mod states;
 mod sweep;
 mod times;
+mod top;
 
 use std::{path::PathBuf, process::ExitCode};
 

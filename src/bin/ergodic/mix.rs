@@ -144,7 +144,7 @@ impl Mix {
         reply.say("");
         reply.table(&rows);
         let found = curve.mixing_time().map_or("not reached".into(), digits);
-        reply.say(format!("\nMixing time at ε = {}: {found}", self.epsilon));
+        reply.say(format!("\nMixing time at ε = {}: {found}", digits(self.epsilon)));
 
         reply.set("start", json!(curve.start()));
         reply.set("worst_start", json!(curve.is_worst_case()));

@@ -1,25 +1,23 @@
 //! `ergodic solve`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::Args;
-use ergodic::{
-    Cancel, Chain, Error, Method, Progress, Result, Source, Start, Stationary, io, stationary,
-    structure,
-};
+use ergodic::{Cancel, Error, Method, Progress, Result, Start, Stationary, io, stationary};
 use serde_json::{Value, json};
 
 use crate::{
     input::{self, ChainArgs, Loaded, in_file},
     plot::{self, Axis, Figure, Series},
-    reply::{Reply, digits, state_label},
+    reply::{Reply, digits},
     run::{Deadline, History, RunArgs, limited},
     sweep::Sweep,
-    times::{time_digits, time_headlines, time_number},
+    times::time_headlines,
+    top::{Shown, rare},
 };
-
-/// The summary for people shows this many classes.
-const CLASSES_SHOWN: usize = 10;
 
 #[derive(Args)]
 pub struct Solve {
@@ -103,7 +101,7 @@ impl Solve {
         loaded.announce_vectors(if self.method == Method::Auto { 1 } else { 4 });
         let (source, mut history) = (loaded.source(), History::default());
         let start = self.from.as_ref().map(|from| input::start(from, source)).transpose()?;
-        let mut solve = |entrywise: bool| {
+        let mut solve = |entrywise: bool, time: Duration| {
             let mut query = stationary(source).method(self.method).on(&device);
             if let Some(start) = &start {
                 query = query.from(start.clone());
@@ -116,21 +114,31 @@ impl Solve {
                 bar(progress);
                 history.record(progress);
             };
-            limited!(query, self.run, deadline, cancel).on_progress(watch).solve()
+            limited!(query, self.run, deadline, cancel)
+                .max_time(time.min(deadline.time_left()))
+                .on_progress(watch)
+                .solve()
         };
-        let entrywise = self.log || in_sweep;
-        let mut pi = reply.timed(|| solve(entrywise))?;
-        let mut top = pi.top(self.top);
-        if self.method == Method::Auto
-            && !entrywise
-            && top.iter().any(|&state| is_doubtful(&pi, state))
-        {
-            match reply.timed(|| solve(true)) {
-                Ok(better) => (top, pi) = (better.top(self.top), better),
-                Err(Error::Unsettled(_)) => top.retain(|&state| !is_doubtful(&pi, state)),
+        let mut entrywise = self.log || in_sweep;
+        let mut pi = reply.timed(|| solve(entrywise, Duration::MAX))?;
+        let is_vague = |pi: &Stationary| -> Result<bool> {
+            let reward = self.reward_of(pi, rewards.as_deref())?;
+            let vague_reward = reward.is_some_and(|(reward, error)| error > 1e-6 * reward.abs());
+            let vague_times = pi
+                .top(self.top)
+                .into_iter()
+                .any(|state| (f64::MIN_POSITIVE..rare(pi)).contains(&pi.probabilities()[state]));
+            Ok(pi.report().iterations > 0 && (vague_reward || vague_times))
+        };
+        if self.method == Method::Auto && !entrywise && is_vague(&pi)? {
+            let patience = 10 * pi.report().time + Duration::from_secs(5);
+            match reply.timed(|| solve(true, patience)) {
+                Ok(better) => (pi, entrywise) = (better, true),
+                Err(Error::Unsettled(_)) => {}
                 Err(error) => return Err(error),
             }
         }
+        let shown = Shown { pi: &pi, chain: source, log: self.log, entrywise };
         history.settle(pi.report());
         reply.report(pi.report());
         if in_sweep {
@@ -145,88 +153,33 @@ impl Solve {
             reply.set("state", json!(state));
         }
         if let (true, Loaded::Chain(chain)) = (self.per_class, &loaded) {
-            self.show_classes(&mut reply, chain, &pi, rewards.as_deref())?;
+            self.reward_of(&pi, rewards.as_deref())?;
+            shown.classes(&mut reply, chain, self.top, rewards.as_deref())?;
         } else {
-            let top = self.show_states(&mut reply, source, &pi, &top);
+            let top = shown.states(&mut reply, &pi.top(self.top));
             reply.set("top", top);
-            let reward = self.reward_of(&pi, rewards.as_deref())?;
-            reward.inspect(|&reward| reply.say(format!("\nlong-run reward: {}", digits(reward))));
-            reply.headlines.extend(reward.map(|reward| ("reward", Some(reward))));
-            reply.set("reward", json!(reward));
+            reply.set("reward", Value::Null);
+            if let Some((reward, error)) = self.reward_of(&pi, rewards.as_deref())? {
+                let doubt =
+                    if shown.is_rough() { format!(" ± {error:.0e}") } else { String::new() };
+                reply.say(format!("\nlong-run reward: {}{doubt}", digits(reward)));
+                reply.headlines.push(("reward", Some(reward)));
+                reply.set("reward", json!(reward));
+                reply.set("reward_error", json!(error));
+            }
         }
         Ok((reply, pi, history))
     }
 
-    fn reward_of(&self, pi: &Stationary, rewards: Option<&[f64]>) -> Result<Option<f64>> {
-        let file = rewards.zip(self.reward.as_ref());
-        file.map(|(rewards, path)| pi.reward(rewards).map_err(in_file(path))).transpose()
-    }
-
-    fn show_states(
-        &self,
-        reply: &mut Reply,
-        chain: Source,
-        pi: &Stationary,
-        states: &[usize],
-    ) -> Value {
-        let mut rows = vec![["state", "probability", "return time"].map(String::from).to_vec()];
-        let mut entries = Vec::new();
-        for &state in states {
-            let (p, time, log) =
-                (pi.probabilities()[state], pi.return_time(state), pi.log_return_time(state));
-            rows.push(vec![state_label(chain, state), digits(p), time_digits(time, log)]);
-            let mut entry =
-                json!({"state": state, "probability": p, "return_time": time_number(time, log)});
-            if self.log || time.is_infinite() {
-                entry["log_probability"] = json!(pi.log_probability(state));
-                entry["log_return_time"] = json!(log);
-            }
-            if let Some(name) = chain.state_name(state) {
-                entry["name"] = name.into();
-            }
-            entries.push(entry);
-        }
-        if !entries.is_empty() {
-            reply.say("");
-            reply.table(&rows);
-        }
-        entries.into()
-    }
-
-    fn show_classes(
-        &self,
-        reply: &mut Reply,
-        chain: &Chain,
-        pi: &Stationary,
-        rewards: Option<&[f64]>,
-    ) -> Result<()> {
-        self.reward_of(pi, rewards)?;
-        let found = reply.timed(|| structure(chain))?;
-        let mut members = vec![Vec::new(); found.classes()];
-        (0..chain.states())
-            .for_each(|state| members[found.class_of(state).unwrap_or(0)].push(state));
-        let (mut entries, p) = (Vec::new(), pi.probabilities());
-        for &class in found.closed_classes() {
-            let (states, mut unshown) = (&members[class], Reply::default());
-            let reply = if entries.len() < CLASSES_SHOWN { &mut *reply } else { &mut unshown };
-            let reward =
-                rewards.map(|rewards| states.iter().map(|&s| p[s] * rewards[s]).sum::<f64>());
-            let earned = reward
-                .map_or(String::new(), |reward| format!(", long-run reward {}", digits(reward)));
-            reply.say(format!("\nclosed class of {} states{earned}", states.len()));
-            let mut top = states.clone();
-            top.sort_by(|&a, &b| p[b].total_cmp(&p[a]));
-            let top = self.show_states(reply, chain.into(), pi, &top[..self.top.min(top.len())]);
-            entries.push(json!({"states": states, "top": top, "reward": reward}));
-        }
-        if entries.len() > CLASSES_SHOWN {
-            reply.say(format!("\n… and {} more closed classes", entries.len() - CLASSES_SHOWN));
-        }
-        reply.set("closed_classes", json!(entries.len()));
-        reply.set("classes", entries.into());
-        reply.set("top", json!([]));
-        reply.set("reward", Value::Null);
-        Ok(())
+    /// The long-run reward, and the most that the L1 error of π can move it.
+    fn reward_of(&self, pi: &Stationary, rewards: Option<&[f64]>) -> Result<Option<(f64, f64)>> {
+        let Some((rewards, path)) = rewards.zip(self.reward.as_ref()) else { return Ok(None) };
+        let (least, most) =
+            rewards.iter().fold((f64::MAX, f64::MIN), |(a, b), &r| (a.min(r), b.max(r)));
+        Ok(Some((
+            pi.reward(rewards).map_err(in_file(path))?,
+            pi.report().error * (most - least) / 2.0,
+        )))
     }
 
     fn write(&self, path: &Path, pi: &Stationary) -> Result<()> {
@@ -237,10 +190,4 @@ impl Solve {
             Vec::from_iter((0..pi.probabilities().len()).map(|state| pi.log_probability(state)));
         io::write_vector(path, "log_probability", &logs)
     }
-}
-
-/// An iteration's L1 error says little of 1/π at a rare state.
-fn is_doubtful(pi: &Stationary, state: usize) -> bool {
-    let p = pi.probabilities();
-    pi.report().iterations > 0 && p[state] > 0.0 && p[state] < 0.1 / p.len() as f64
 }

@@ -72,8 +72,8 @@ pub fn gap(chain: &Chain, clock: Clock, run: &mut Run) -> Result<Found> {
         }
     }
     Err(run.give_up(
-        "the slowest eigenvalue is too near the unit circle, or too sensitive to rounding, as in a \
-         chain with a strong drift; raise --tol, or use `mix` for the distance itself",
+        "the slowest eigenvalue is too sensitive to rounding, as it is if repeated, under a strong \
+         drift or with stiff rates; raise --tol, or use `mix` for the distance itself",
     ))
 }
 

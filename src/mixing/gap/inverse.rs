@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     backend::{Comparison, HostVector, Operator, Vector},
-    chain::{Rows, largest_entries},
+    chain::{Rows, largest_entries, normalise},
     error::Result,
     mixing::flow::Flow,
     precise,
@@ -20,6 +20,8 @@ use crate::{
 pub struct Inverse<'a> {
     factor: Factor<'a, f64>,
     scale: &'a [f64],
+    /// From the factor, since `scale` is only near √π.
+    pi: Vec<f64>,
     /// The mean time until being killed, from π. Solves are scaled by it to have norm at most about 1.
     pub lifetime: f64,
     rounding: f64,
@@ -40,7 +42,7 @@ pub fn plan<'a>(
 }
 
 impl<'a> Inverse<'a> {
-    /// `scale` is √π.
+    /// `scale` is near √π.
     pub fn new(
         plan: &'a Plan<'a>,
         rows: Rows,
@@ -54,9 +56,12 @@ impl<'a> Inverse<'a> {
         run.check_in()?;
         Ok(factor.and_then(|factor| {
             let lifetime = precise::sum(factor.solve(Side::Left, |state| scale[state].powi(2)));
-            (lifetime < 1e290).then_some(Self {
+            let mut pi = factor.solve(Side::Left, |state| killing[state]);
+            let is_finite = normalise(&mut pi).is_finite();
+            (is_finite && lifetime < 1e290).then_some(Self {
                 factor,
                 scale,
+                pi,
                 lifetime,
                 rounding: plan.rounding(),
             })
@@ -86,13 +91,25 @@ impl Operator for Solve<'_> {
     }
 
     fn advance(&mut self, v: &mut dyn Vector, steps: u64) -> Result<()> {
-        let (Inverse { factor, scale, lifetime, .. }, side) = (self.inverse, self.side);
+        let (Inverse { factor, scale, pi, lifetime, .. }, side) = (self.inverse, self.side);
         let weight =
             |state: usize| if side == Side::Left { scale[state] } else { scale[state].recip() };
         (0..steps).try_for_each(|_| {
             let known = v.view()?;
-            let solution = factor.solve(side, |state| known[state] * weight(state));
-            v.fill(&|state| solution[state] / lifetime / weight(state))
+            let known = |state: usize| known[state] * weight(state);
+            // Solutions differ by multiples of π, and the one that sums to 0 is wanted.
+            let mean = if side == Side::Right {
+                precise::par_sum(pi.len(), |state| pi[state] * known(state))
+            } else {
+                0.0
+            };
+            let solution = factor.solve(side, |state| known(state) - mean);
+            let mass = if side == Side::Left {
+                precise::par_sum(pi.len(), |state| solution[state])
+            } else {
+                0.0
+            };
+            v.fill(&|state| (solution[state] - mass * pi[state]) / lifetime / weight(state))
         })
     }
 

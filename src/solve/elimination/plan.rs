@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{
+    Number,
     dissection::{self, Cut},
     graph::Graph,
 };
@@ -88,6 +89,12 @@ impl<'a> Plan<'a> {
     /// of the chain, at random unless the rates repeat.
     pub fn rounding(&self) -> f64 {
         f64::EPSILON * (8.0 + self.order.len() as f64 / 64.0)
+    }
+
+    /// The most that an underflow is multiplied by: a time that is lost meets a rate on each side.
+    pub fn leverage<T: Number>(&self) -> T {
+        let rate = T::from(self.rows.largest_exit().max(1.0));
+        rate * rate
     }
 
     pub fn fits_in_memory(&self) -> bool {
