@@ -93,7 +93,7 @@ impl Vector for HostVector {
             terms.iter().map(|&(f, term)| (f, concrete::<Self>(term).padded())).collect();
         self.padded_mut().par_chunks_mut(BLOCK).enumerate().for_each(|(block, sums)| {
             dispatch!(Level::new(), _ => {
-                sums.iter_mut().for_each(|sum| *sum *= keep);
+                if keep == 0.0 { sums.fill(0.0) } else if keep != 1.0 { sums.iter_mut().for_each(|sum| *sum *= keep) }
                 for &(factor, term) in &terms {
                     for (sum, x) in sums.iter_mut().zip(&term[block * BLOCK..]) {
                         *sum += factor * x;

@@ -39,7 +39,8 @@ impl Links {
         // from its end leaves `starts` at the beginnings.
         let share = states.div_ceil(rayon::current_num_threads().min(8)).max(1 << 14);
         let (mut others, mut rates, mut offset) = (&mut links.others[..], &mut links.rates[..], 0);
-        let mut tasks = Vec::new();
+        let (mut tasks, scattered) =
+            (Vec::new(), is_scattered(states, rows.targets, |state| rows.span(state).start));
         for (ends, first) in links.starts[..states].chunks_mut(share).zip((0..).step_by(share)) {
             let len = ends[ends.len() - 1] - offset;
             let lists = others.split_off_mut(..len).zip(rates.split_off_mut(..len));
@@ -48,6 +49,18 @@ impl Links {
         }
         tasks.into_par_iter().for_each(|(first, offset, ends, others, rates)| {
             for row in rows.iter().rev() {
+                if scattered {
+                    // First where each list ends, and a little later the list itself.
+                    let ahead = |by: usize| {
+                        let targets = rows.row(row.state.saturating_sub(by)).targets.iter();
+                        targets.map(|&to| (to as usize).wrapping_sub(first).min(ends.len() - 1))
+                    };
+                    ahead(16).for_each(|to| memory::prefetch(ends, to));
+                    for place in ahead(8).map(|to| ends[to].wrapping_sub(offset + 1)) {
+                        memory::prefetch(others, place);
+                        memory::prefetch(rates, place);
+                    }
+                }
                 for (to, rate) in row.moves() {
                     if let Some(end) = ends.get_mut(to.wrapping_sub(first)) {
                         *end -= 1;
@@ -128,12 +141,8 @@ impl Links {
         sample.map(lean).filter(|lean| lean.is_finite()).sum::<f64>() > 0.0
     }
 
-    /// Whether successive states link to unrelated places in a vector too large for the cache.
     pub fn are_scattered(&self) -> bool {
-        let first_link = |state: usize| self.others[self.starts[state].min(self.others.len() - 1)];
-        let jumps = |&state: &usize| first_link(state).abs_diff(first_link(state - 1)) > 1024;
-        let sample = (1..self.states()).step_by(self.states() / 64 + 1);
-        self.states().min(self.others.len()) > 1 << 16 && sample.filter(jumps).count() > 32
+        is_scattered(self.states(), &self.others, |state| self.starts[state])
     }
 
     /// One sweep over K systems at once. `update` maps i, x(i) and Σ rate·x(j) to the new x(i).
@@ -146,4 +155,12 @@ impl Links {
         // SAFETY: the pattern of links never changes.
         unsafe { self.sweeper.sweep(self, x, downwards, update) }
     }
+}
+
+/// Whether successive states link to unrelated places in a vector too large for the cache.
+fn is_scattered(states: usize, others: &[u32], start: impl Fn(usize) -> usize) -> bool {
+    let first_link = |state: usize| others[start(state).min(others.len() - 1)];
+    let jumps = |&state: &usize| first_link(state).abs_diff(first_link(state - 1)) > 1024;
+    states.min(others.len()) > 1 << 16
+        && (1..states).step_by(states / 64 + 1).filter(jumps).count() > 32
 }

@@ -151,10 +151,13 @@ impl<const K: usize> Sweep<'_, K> {
             let sums = if span.len() < LONG_ROW && !span.contains(&loan.0) {
                 add_up::<f64, K>(links.map(|link| term(link, own(link))))
             } else {
-                let terms = links.map(|link| match link == loan.0 {
-                    true => term(link, replace(&mut loan, loans.next().unwrap_or(none)).1),
-                    false => term(link, own(link)),
-                });
+                let terms = links.map(
+                    #[inline(always)]
+                    |link| match link == loan.0 {
+                        true => term(link, replace(&mut loan, loans.next().unwrap_or(none)).1),
+                        false => term(link, own(link)),
+                    },
+                );
                 match span.len() {
                     ..LONG_ROW => add_up::<f64, K>(terms),
                     _ => add_up::<Double, K>(terms).map(Double::value),

@@ -5,7 +5,7 @@
 //! relative amount. By the Markov chain tree theorem π is a sum of products that take one entry
 //! from each row, so the L1 error is at most Σε(i). That is a proof, not an estimate.
 
-use std::{collections::VecDeque, mem::replace};
+use std::{collections::VecDeque, hint::select_unpredictable, mem::replace};
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
@@ -37,26 +37,7 @@ impl Balance {
         if dispatch!(Level::new(), _ => grow_tree(rows, &mut weights, slack)).is_none() {
             return Ok(None);
         }
-        // Each edge is tested from its lower end, so a count finds edges that only go down.
-        let test = |row: Row| {
-            let (mut worst, mut surplus) = (0.0, 0i64);
-            for (place, (to, value)) in rows.span(row.state).zip(row.entries()) {
-                let upward = |ahead| {
-                    rows.targets.get(place + ahead).map_or(0, |&to| row.state.max(to as usize))
-                };
-                memory::prefetch(rows.starts, upward(2 * AHEAD));
-                memory::prefetch(&weights, upward(2 * AHEAD));
-                prefetch_row(rows, upward(AHEAD));
-                surplus += to.cmp(&row.state) as i64;
-                if to > row.state {
-                    let implied =
-                        weights[row.state].times_ratio(value, rows.row(to).get(row.state)?);
-                    worst = implied.mismatch(weights[to]).max(worst);
-                }
-            }
-            (worst <= slack).then_some((worst, surplus))
-        };
-        let test = |row| dispatch!(Level::new(), _ => test(row));
+        let test = |row| dispatch!(Level::new(), _ => test_row(rows, row, &weights, slack));
         let add = |a: (f64, i64), b: (f64, i64)| Some((a.0 + b.0, a.1 + b.1));
         Ok(match rows.par_iter().map(test).try_reduce(|| (0.0, 0), add) {
             Some((total, 0)) => Some(Self { weights, error: total.exp_m1() + f64::EPSILON }),
@@ -70,6 +51,34 @@ impl Balance {
         let weight = self.weights[state];
         Wide::new(weight.relative_to(weight.exponent()), weight.exponent())
     }
+}
+
+/// The largest mismatch on the edges that `row` tests, and their number less that of its others.
+///
+/// Each edge is tested from its busier end, so the search for its reverse is in a short row. The
+/// counts add up to 0 only if no edge escaped by having no reverse.
+#[inline(always)]
+fn test_row(rows: Rows, row: Row, weights: &[Scaled], slack: f64) -> Option<(f64, i64)> {
+    let (mut worst, mut surplus) = (0.0, 0);
+    let rank = |state: usize| (rows.span(state).len(), state);
+    for (place, (to, value)) in rows.span(row.state).zip(row.entries()) {
+        let target = |ahead| rows.targets.get(place + ahead).map_or(0, |&to| to as usize);
+        memory::prefetch(rows.starts, target(2 * AHEAD));
+        let soon = select_unpredictable(
+            rank(target(AHEAD)).0 <= row.targets.len().max(16),
+            target(AHEAD),
+            row.state,
+        );
+        memory::prefetch(weights, soon);
+        prefetch_row(rows, soon);
+        let order = rank(row.state).cmp(&rank(to));
+        surplus += order as i64;
+        if order.is_gt() {
+            let implied = weights[row.state].times_ratio(value, rows.row(to).get(row.state)?);
+            worst = implied.mismatch(weights[to]).max(worst);
+        }
+    }
+    (worst <= slack).then_some((worst, surplus))
 }
 
 #[inline(always)]

@@ -22,6 +22,9 @@ use crate::{
 /// The flows in one cache line. Runs are padded to whole lines, which stream without being read.
 const LINE: usize = 8;
 
+/// Bins are faster than a gather even for hubs, but rounding grows with the length of a sum.
+const LONGEST_ROW: usize = 1 << 14;
+
 /// Whether nearby destinations share few cache lines of a wide range of sources.
 pub fn suit(band: Band) -> bool {
     let (Some(low), Some(high)) = (band.moves.first(), band.moves.last()) else { return false };
@@ -67,7 +70,7 @@ pub struct Compiled {
 
 pub fn compile(band: Band, block: usize) -> Compiled {
     let mut lengths = band.lengths();
-    let long_rows = LongRows::take(band, &mut lengths, usize::MAX);
+    let long_rows = LongRows::take(band, &mut lengths, LONGEST_ROW);
     let room = |lengths: &[u32]| Vec::with_capacity(lengths.iter().sum::<u32>() as usize);
     let mut moves: Vec<Vec<_>> = lengths.chunks(block).map(room).collect();
     let shift = block.ilog2();

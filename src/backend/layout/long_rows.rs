@@ -14,7 +14,7 @@ pub struct LongRows {
 }
 
 impl LongRows {
-    /// No other layout sums more terms than this in a row.
+    /// The terms that are summed one after another.
     pub const CHUNK: usize = 1024;
 
     /// Takes the rows of `band` with more than `limit` moves, and sets their `lengths` to 0.
@@ -22,7 +22,7 @@ impl LongRows {
         let (mut rows, mut total) = (Vec::new(), 0);
         let mut next = Vec::new();
         for (row, length) in lengths.iter_mut().enumerate() {
-            if *length as usize > limit.min(Self::CHUNK) {
+            if *length as usize > limit {
                 next.resize(band.rows, None);
                 next[row] = Some(total);
                 total += *length as usize;

@@ -63,7 +63,8 @@ impl Slices {
         let mut layout = Self::empty(13);
         let mut lengths = band.lengths();
         let typical = band.moves.len() / band.rows;
-        layout.long_rows = LongRows::take(band, &mut lengths, (4 * typical).max(64));
+        layout.long_rows =
+            LongRows::take(band, &mut lengths, (4 * typical).clamp(64, LongRows::CHUNK));
         let order = row_order(&lengths);
         let (sources, values) = transpose(band, &lengths, &order);
         let mut groups = sources.iter().zip(&values);
