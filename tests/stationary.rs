@@ -69,6 +69,17 @@ fn every_family_is_solved_however_it_is_numbered() {
 }
 
 #[test]
+fn a_scrambled_lattice_is_renumbered_and_an_expander_is_not() {
+    for (name, is_lattice) in [("ring4", true), ("expander", false)] {
+        let ordered = family(name, 80_000, 1);
+        let (chain, exact) = renumbered(&ordered.0, &ordered.1, 2);
+        let pi = stationary(&chain).solve().unwrap();
+        assert!(distance(pi.probabilities(), &exact) <= 1e-9, "{name}");
+        assert_eq!(pi.report().notes.iter().any(|note| note.contains("renumbered")), is_lattice);
+    }
+}
+
+#[test]
 fn each_method_does_what_it_is_for() {
     use Method::{Anderson, Balance, GaussSeidel, Gth, Multilevel};
     let suited: [(Method, &[&str], u64); 5] = [

@@ -158,7 +158,7 @@ impl Links {
 }
 
 /// Whether successive states link to unrelated places in a vector too large for the cache.
-fn is_scattered(states: usize, others: &[u32], start: impl Fn(usize) -> usize) -> bool {
+pub fn is_scattered(states: usize, others: &[u32], start: impl Fn(usize) -> usize) -> bool {
     let first_link = |state: usize| others[start(state).min(others.len() - 1)];
     let jumps = |&state: &usize| first_link(state).abs_diff(first_link(state - 1)) > 1024;
     states.min(others.len()) > 1 << 16

@@ -20,7 +20,7 @@ pub(crate) use gain::gain;
 pub(crate) use gauss_seidel::gauss_seidel;
 pub(crate) use gth::gth;
 pub(crate) use iterate::{BATCH_SECONDS, Witness, budget};
-pub(crate) use links::Links;
+pub(crate) use links::{Links, is_scattered};
 pub(crate) use multilevel::multilevel;
 pub(crate) use power::{power, power_of};
 use rayon::prelude::*;

@@ -3,6 +3,7 @@
 //! `auto` climbs from the cheapest method that can be sure of itself to the most general, and
 //! moves on whenever one declines or stalls.
 
+use super::renumber::with_near_numbers;
 use crate::{
     chain::{Rows, Start},
     error::{Error, Result, Unsettled, refuse},
@@ -84,6 +85,11 @@ fn climb(job: &mut Job, start: Start) -> Result<Answer> {
             return Ok(answer);
         }
     }
+    with_near_numbers(job, |job| climb_on_cpu(job, flat))
+}
+
+fn climb_on_cpu(job: &mut Job, flat: bool) -> Result<Answer> {
+    let (chain, states) = (job.chain, job.chain.states());
     let (links, mut guess) = (Links::inflows(chain.rows())?, Start::Uniform.on(chain)?);
     job.report.device = "cpu".into();
     if !flat && !job.entrywise {

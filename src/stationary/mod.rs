@@ -4,6 +4,7 @@ mod answer;
 mod ladder;
 mod matrix_free;
 mod reducible;
+mod renumber;
 
 use std::time::Instant;
 
