@@ -1,9 +1,11 @@
 //! Files read to the right values, or are refused with the place and the cause.
 
+mod common;
+
 use std::{
     fs,
     io::{Cursor, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use ergodic::{Chain, Error, Matrix, Result, io};
@@ -376,10 +378,8 @@ fn mutated_and_truncated_files_never_panic() {
 
 #[test]
 fn public_samples_give_their_stated_results() {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    let Ok(files) = fs::read_dir(data.join("formats/mtx")) else {
-        return eprintln!("skipped: there are no samples in {}", data.display());
-    };
+    let Some(data) = common::public_data() else { return };
+    let files = fs::read_dir(data.join("formats/mtx")).unwrap();
     for path in files.map(|file| file.unwrap().path()) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let named = |parts: &[&str]| parts.iter().any(|part| name.contains(part));

@@ -24,7 +24,7 @@ pub(crate) use matrix::{check_shape, require_room};
 pub(crate) use rows::{Row, Rows};
 pub use rule::Rule;
 pub(crate) use rule::{AnyRule, MatrixFree};
-pub(crate) use scatter::Coordinates;
+pub(crate) use scatter::{Coordinates, running_totals};
 pub use source::Source;
 pub(crate) use source::{Form, GroupWalk, Lumped, Model};
 

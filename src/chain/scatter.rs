@@ -1,5 +1,7 @@
 //! Matrices from entries that come in any order, by a counting sort.
 
+use std::ops::AddAssign;
+
 use rayon::prelude::*;
 
 use super::{
@@ -54,10 +56,16 @@ fn sized_rows<T: Iterator<Item = (u32, u32, f64)>>(
 /// Turns zeros into row offsets, given the row of each entry.
 fn count_rows(starts: &mut [u64], rows: impl Iterator<Item = u32>) {
     rows.for_each(|from| starts[from as usize + 1] += 1);
-    starts.iter_mut().fold(0, |before, start| {
-        *start += before;
-        *start
-    });
+    running_totals(starts);
+}
+
+/// Replaces each count by the sum of it and all before it.
+pub(crate) fn running_totals<T: Copy + Default + AddAssign>(counts: &mut [T]) {
+    let mut total = T::default();
+    for count in counts {
+        total += *count;
+        *count = total;
+    }
 }
 
 /// A wrong size in a header must not cost gigabytes.

@@ -8,7 +8,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::sweeper::Sweeper;
-use crate::{chain::Rows, error::Result, memory};
+use crate::{
+    chain::{Rows, running_totals},
+    error::Result,
+    memory,
+};
 
 /// The pattern is fixed once made, and every entry of `others` is a state. Sweeps rely on both.
 pub struct Links {
@@ -29,10 +33,7 @@ impl Links {
                 starts[to as usize] += usize::from(to as usize != state);
             }
         }
-        starts.iter_mut().fold(0, |before, count| {
-            *count += before;
-            *count
-        });
+        running_totals(&mut starts);
         let mut links = Self::blank(starts, states)?;
         rows.par_iter().zip(&mut links.exits).for_each(|(row, exit)| *exit = row.exit());
         // Each thread reads every row and keeps the moves into its own states. Filling each list

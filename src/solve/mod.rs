@@ -114,6 +114,7 @@ impl<'m> Job<'_, 'm> {
 }
 
 /// π, and its logarithms if they are known where it underflows.
+#[derive(Clone)]
 pub(crate) struct Answer {
     pub pi: Vec<f64>,
     pub logs: Option<Vec<f64>>,

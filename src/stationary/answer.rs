@@ -26,8 +26,7 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Stationary {
-    probabilities: Vec<f64>,
-    logs: Option<Vec<f64>>,
+    answer: Answer,
     /// The exit rates, in continuous time.
     exits: Option<Vec<f64>>,
     report: Report,
@@ -46,30 +45,30 @@ impl Stationary {
     pub(super) fn new(chain: &Chain, answer: Answer, report: Report) -> Self {
         let exits = (chain.time() == Time::Continuous)
             .then(|| chain.rows().iter().map(Row::exit).collect());
-        Self { probabilities: answer.pi, logs: answer.logs, exits, report }
+        Self { answer, exits, report }
     }
 
     /// π: non-negative, and summing to 1.
     pub fn probabilities(&self) -> &[f64] {
-        &self.probabilities
+        &self.answer.pi
     }
 
     /// π, without a copy.
     pub fn into_probabilities(self) -> Vec<f64> {
-        self.probabilities
+        self.answer.pi
     }
 
     /// The natural logarithm of π(`state`). After [`entrywise`](crate::StationaryQuery::entrywise)
     /// it is right even where π underflows.
     pub fn log_probability(&self, state: usize) -> f64 {
-        self.logs.as_ref().map_or_else(|| self.probabilities[state].ln(), |logs| logs[state])
+        self.answer.log(state)
     }
 
     /// The mean time from one visit to `state` to the next: 1/π in discrete time, and in continuous
     /// time from entry to entry. It is as accurate as that entry of π, so for a rare state ask for
     /// [`entrywise`](crate::StationaryQuery::entrywise) accuracy.
     pub fn return_time(&self, state: usize) -> f64 {
-        1.0 / (self.probabilities[state] * self.exit(state))
+        1.0 / (self.answer.pi[state] * self.exit(state))
     }
 
     /// The logarithm of [`return_time`](Self::return_time), for times past the range of f64.
@@ -83,7 +82,7 @@ impl Stationary {
 
     /// The long-run average of a reward that each state earns per step or per unit of time.
     pub fn reward(&self, rewards: &[f64]) -> Result<f64> {
-        let states = self.probabilities.len();
+        let states = self.answer.pi.len();
         if rewards.len() != states {
             refuse!("there are {} rewards and the chain has {states} states", rewards.len());
         }
@@ -93,12 +92,12 @@ impl Stationary {
                 rewards[state]
             );
         }
-        Ok(precise::par_sum(states, |state| self.probabilities[state] * rewards[state]))
+        Ok(precise::par_sum(states, |state| self.answer.pi[state] * rewards[state]))
     }
 
     /// The flows between `set` and the other states of `chain`, which balance at stationarity.
     pub fn flow_across(&self, chain: &Chain, set: &[usize]) -> Result<Flow> {
-        let (pi, inside) = (&self.probabilities, chain.mark(set)?);
+        let (pi, inside) = (&self.answer.pi, chain.mark(set)?);
         if pi.len() != chain.states() {
             refuse!("π has {} states and the chain has {}", pi.len(), chain.states());
         }
@@ -117,7 +116,7 @@ impl Stationary {
 
     /// The `count` most probable states, the likeliest first.
     pub fn top(&self, count: usize) -> Vec<usize> {
-        largest_entries(self.logs.as_ref().unwrap_or(&self.probabilities), count)
+        largest_entries(self.answer.logs.as_ref().unwrap_or(&self.answer.pi), count)
     }
 
     /// What the run did.

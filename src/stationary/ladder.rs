@@ -92,11 +92,13 @@ fn climb_on_cpu(job: &mut Job, flat: bool) -> Result<Answer> {
     let (chain, states) = (job.chain, job.chain.states());
     let (links, mut guess) = (Links::inflows(chain.rows())?, Start::Uniform.on(chain)?);
     job.report.device = "cpu".into();
-    if !flat && !job.entrywise {
+    let sweep = |job: &mut Job, start, trial| {
         job.report.method = Method::GaussSeidel;
-        let found =
-            solve::gauss_seidel(job, &links, guess, Witness::twin(states)?, Some(TRIAL_SWEEPS));
-        guess = match or_move_on(job, found)? {
+        let found = solve::gauss_seidel(job, &links, start, Witness::twin(states)?, trial);
+        or_move_on(job, found)
+    };
+    if !flat && !job.entrywise {
+        guess = match sweep(job, guess, Some(TRIAL_SWEEPS))? {
             Ok(answer) => return Ok(answer),
             Err(stalled) => stalled.best,
         };
@@ -111,18 +113,10 @@ fn climb_on_cpu(job: &mut Job, flat: bool) -> Result<Answer> {
     if let Some(answer) = gth(job, Plan::MOST_FLOPS / 10.0)? {
         return Ok(answer);
     }
-    if !job.entrywise {
-        job.report.method = Method::GaussSeidel;
-        let found = solve::gauss_seidel(
-            job,
-            &links,
-            Start::Uniform.on(chain)?,
-            Witness::twin(states)?,
-            None,
-        );
-        if let Ok(answer) = or_move_on(job, found)? {
-            return Ok(answer);
-        }
+    if !job.entrywise
+        && let Ok(answer) = sweep(job, Start::Uniform.on(chain)?, None)?
+    {
+        return Ok(answer);
     }
     gth(job, Plan::MOST_FLOPS)?.ok_or(Error::Unsettled(stalled))
 }

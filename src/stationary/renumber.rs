@@ -49,10 +49,12 @@ pub fn with_near_numbers(
     }
 }
 
-/// Reverse breadth-first order, if the numbers are scattered and yet paths often meet again, as on a lattice.
+/// Reverse breadth-first order, if the numbers are scattered and yet paths often meet again, as on
+/// a lattice.
 fn local_order(rows: Rows) -> Option<Vec<u32>> {
-    let room = memory::require(80.0 * rows.targets.len() as f64, "renumbering");
-    if !is_scattered(rows.states(), rows.targets, |state| rows.span(state).start) || room.is_err() {
+    if !is_scattered(rows.states(), rows.targets, |state| rows.span(state).start)
+        || memory::require(80.0 * rows.targets.len() as f64, "renumbering").is_err()
+    {
         return None;
     }
     let (mut found, mut order, mut moves) = (vec![false; rows.states()], vec![0], 0);

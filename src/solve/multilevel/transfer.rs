@@ -8,7 +8,7 @@ use std::{hint::select_unpredictable, ops::Range};
 use rayon::prelude::*;
 
 use super::aggregation::aggregate;
-use crate::{memory, solve::links::Links};
+use crate::{chain::running_totals, memory, solve::links::Links};
 
 const BLOCK: usize = 1 << 12;
 const LINKS_PER_TASK: usize = 1 << 14;
@@ -37,10 +37,7 @@ impl Transfer {
         let (groups, count) = aggregate(links, x);
         let mut starts = memory::filled(count + 1, 0);
         groups.iter().for_each(|&group| starts[group as usize] += 1);
-        starts.iter_mut().fold(0, |before, count| {
-            *count += before;
-            *count
-        });
+        running_totals(&mut starts);
         let mut members = memory::filled(groups.len(), 0);
         for (state, &group) in groups.iter().enumerate().rev() {
             starts[group as usize] -= 1;
